@@ -1,0 +1,3 @@
+# The package is at the root of the repository.
+build:
+  base-paths: [..]
