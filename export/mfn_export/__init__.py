@@ -1,0 +1,1 @@
+"""PyTorch to ONNX, and the parity check that every export must pass."""

@@ -1,0 +1,64 @@
+"""Tracing a network into an FP16 ONNX graph that also serves as its weights file."""
+
+import copy
+import logging
+import warnings
+from pathlib import Path
+
+import onnx
+import onnx_ir
+import torch
+from onnxscript import optimizer
+
+from mfn_model.files import FORMAT
+from mfn_model.mfn import MFN
+from mfn_model.store import Network
+
+_OPSET = 18
+
+
+def write_graph(network: Network, architecture: str, path: Path) -> None:
+    """Each weight keeps its PyTorch name and shape, so that it loads back for training."""
+    if isinstance(network, MFN):
+        side = stride = network.preset.tile
+        role, example, shapes = "inpainter", torch.zeros(1, side, side, 4), None
+    else:
+        side, stride = network.side, network.stride
+        role, example = "detector", torch.zeros(1, 8 * stride, 12 * stride, 3)
+        rows, columns = (torch.export.Dim(name, min=2, max=512) for name in ("rows", "columns"))
+        shapes = ({1: stride * rows, 2: stride * columns},)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            copy.deepcopy(network).half(),
+            (example.byte(),),
+            input_names=["input"],
+            output_names=["output"],
+            dynamic_shapes=shapes,
+            opset_version=_OPSET,
+            optimize=False,
+            verbose=False,
+        )
+    assert program
+    _simplify(program.model)
+    model = program.model_proto
+    # The tracer's notes hold source paths, and are larger than the weights.
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+    graph.ClearField("value_info")
+    facts = {"format": FORMAT, "role": role, "architecture": architecture}
+    onnx.helper.set_model_props(model, facts | {"side": str(side), "stride": str(stride)})
+    onnx.save(model, path)
+
+
+def _simplify(model: onnx_ir.Model) -> None:
+    """Fold constants, but no weight: the engines fuse those themselves."""
+    weights = set(model.graph.initializers.values())
+    optimizer.fold_constants(
+        model,
+        onnx_shape_inference=True,
+        should_fold=lambda node: None if weights.isdisjoint(node.inputs) else False,
+    )
+    optimizer.remove_unused_nodes(model)

@@ -1,0 +1,1 @@
+"""The networks and the shipped weights. Only `files` imports without PyTorch."""

@@ -1,0 +1,124 @@
+"""MFN: a semantic prior prompter that guides an image generator (figure 2 of the paper)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mfn_model.layers.attention import attention_scores, transfer
+from mfn_model.layers.basic import conv, double
+from mfn_model.layers.encoder import Encoder
+from mfn_model.layers.lpt import LPT
+from mfn_model.layers.push_pull import push_pull
+from mfn_model.layers.spa import SPA
+
+
+@dataclass(frozen=True)
+class Preset:
+    widths: tuple[int, int, int, int]
+    blocks: int
+    """The number of SPA blocks, and of LPT blocks at the bottleneck."""
+    tile: int
+    stem: int
+    """The stride of the finest scale."""
+    kernel: int
+    """The kernel size of gates, SPADE and skip connections."""
+
+
+PRESETS = {
+    "paper": Preset((64, 128, 256, 512), blocks=8, tile=256, stem=1, kernel=3),
+    "realtime": Preset((16, 32, 64, 96), blocks=4, tile=128, stem=2, kernel=1),
+}
+
+
+class Prompter(nn.Module):
+    """Predicts a prior at each scale, finest first (equations 1 to 3). No departures of its own."""
+
+    def __init__(self, preset: Preset) -> None:
+        super().__init__()
+        widths = preset.widths
+        self.encoder = Encoder(widths, preset.stem)
+        self.bottleneck = nn.Sequential(
+            *(SPA(widths[-1], preset.kernel) for _ in range(preset.blocks)),
+            conv(widths[-1], widths[-1], preset.kernel),
+        )
+        self.narrow = nn.ModuleList(conv(widths[i + 1], widths[i], 1) for i in range(3))
+        self.merge = nn.ModuleList(conv(2 * width, width) for width in widths[:3])
+
+    def forward(self, damaged: Tensor) -> list[Tensor]:
+        skips = self.encoder(damaged)
+        priors = [self.bottleneck(skips[-1])]
+        for scale in (2, 1, 0):
+            coarser = double(self.narrow[scale](priors[0]).relu())
+            priors.insert(0, self.merge[scale](torch.cat([coarser, skips[scale]], 1)))
+        return priors
+
+
+class Generator(nn.Module):
+    """Decodes its own encoder's features under the priors (equations 8 to 13).
+
+    Departures: the scores are computed after the bottleneck, where cells in the hole have
+    content to compare. Attention replaces the encoder's features inside the hole only.
+    """
+
+    def __init__(self, preset: Preset) -> None:
+        super().__init__()
+        widths = preset.widths
+        self.encoder = Encoder(widths, preset.stem)
+        self.bottleneck = nn.ModuleList(
+            LPT(widths[-1], preset.kernel) for _ in range(preset.blocks)
+        )
+        self.merge = nn.ModuleList(conv(2 * width, width, preset.kernel) for width in widths)
+        self.narrow = nn.ModuleList(conv(widths[i + 1], widths[i], 1) for i in range(3))
+        self.decoder = nn.ModuleList(LPT(width, preset.kernel) for width in widths[:3])
+        colour = conv(widths[0], 3 * preset.stem**2)
+        nn.init.zeros_(colour.weight)
+        self.colour = nn.Sequential(colour, nn.PixelShuffle(preset.stem))
+        self._stem = preset.stem
+
+    def forward(self, damaged: Tensor, priors: list[Tensor]) -> Tensor:
+        skips = self.encoder(damaged)
+        holes = [functional.avg_pool2d(damaged[:, 3:], self._stem << scale) for scale in range(4)]
+        features = skips[-1]
+        for block in self.bottleneck:
+            features = block(features, priors[-1], holes[-1])
+        scores, cells = attention_scores(features, holes[-1]), features.shape[-1]
+        for scale in (3, 2, 1, 0):
+            skip, hole = skips[scale], holes[scale]
+            if scale < 3:
+                features = double(self.narrow[scale](features), "bilinear")
+                features = self.decoder[scale](features, priors[scale], hole)
+            attended = skip + hole.to(skip.dtype) * (transfer(scores, skip, cells) - skip)
+            features = features + self.merge[scale](torch.cat([features, attended], 1)).relu()
+        residual: Tensor = self.colour(features)
+        return residual
+
+
+class MFN(nn.Module):
+    """Fills the hole of a square tile.
+
+    Departure: both encoders see a push-pull fill in place of a black hole, and the generator
+    predicts the residual from it, which trains much faster.
+    """
+
+    def __init__(self, preset: Preset) -> None:
+        super().__init__()
+        self.preset = preset
+        self.prompter = Prompter(preset)
+        self.generator = Generator(preset)
+
+    def paint(self, image: Tensor, hole: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Return the painted image, in [-1, 1] as the input is, and the priors."""
+        first = push_pull(image, hole)
+        damaged = torch.cat([2 * first, hole], 1).to(next(self.parameters()).dtype)
+        priors = self.prompter(damaged)
+        return first + 0.25 * hole * self.generator(damaged, priors).float(), priors
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        """BxTxTx4 bytes in and out: BGR, then non-zero for a hole (in) or a finite pixel (out)."""
+        values = tiles.float().permute(0, 3, 1, 2)
+        painted, _ = self.paint(values[:, :3] / 127.5 - 1, values[:, 3:].clamp(max=1))
+        finite = (painted.abs().sum(1, keepdim=True) < 1e4).float()
+        levels = ((painted + 1) * 127.5).round().clamp(0, 255)
+        return torch.cat([levels, finite], 1).permute(0, 2, 3, 1).to(torch.uint8)

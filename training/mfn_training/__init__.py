@@ -1,0 +1,1 @@
+"""Data, losses and training for the detectors and MFN."""
