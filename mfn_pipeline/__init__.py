@@ -1,0 +1,1 @@
+"""Remove people and vehicles from camera frames: stages, engines, media and the command line."""

@@ -1,0 +1,47 @@
+"""One camera's settings, with its masks loaded."""
+
+from pathlib import Path
+
+import cv2
+
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.errors import FrameError
+from mfn_pipeline.pixels.files import read_mask
+from mfn_pipeline.settings import CameraSettings
+
+_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+_ASPECT_TOLERANCE = 0.02
+
+
+def turned(image: Bytes, degrees: int) -> Bytes:
+    """Rotate clockwise by a multiple of 90 degrees."""
+    return cv2.rotate(image, _TURNS[degrees % 360]) if degrees % 360 else image
+
+
+class FixedMask:
+    """A mask drawn over one of the camera's frames. It follows changes of size, not of shape."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._drawn = self._fitted = read_mask(path)
+
+    def fit(self, height: int, width: int) -> Bytes:
+        if self._fitted.shape != (height, width):
+            rows, columns = self._drawn.shape
+            if abs(columns * height / (rows * width) - 1) > _ASPECT_TOLERANCE:
+                raise FrameError(
+                    f"the mask {self._path} is {columns}x{rows}, and fits no {width}x{height} frame"
+                )
+            scaled = cv2.resize(self._drawn, (width, height), interpolation=cv2.INTER_AREA)
+            self._fitted = cv2.threshold(scaled, 0, 255, cv2.THRESH_BINARY)[1]
+        return self._fitted
+
+
+class Camera:
+    def __init__(self, settings: CameraSettings | None = None) -> None:
+        settings = settings or CameraSettings()
+        self.rotation = settings.rotation
+        self.keep, self.always_remove = (
+            FixedMask(Path(name).expanduser()) if name else None
+            for name in (settings.keep, settings.always_remove)
+        )

@@ -1,0 +1,56 @@
+"""An exported ONNX graph, and the input sizes that it takes."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from mfn_model.files import FORMAT
+from mfn_pipeline.errors import MfnError
+
+MOST_ASPECT = 8
+"""A frame's long side is at most this many times its short side."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    path: Path
+    role: str
+    side: int
+    """A detector's short side, or an inpainter's tile."""
+    stride: int
+
+    @classmethod
+    def read(cls, path: Path) -> "Graph":
+        try:
+            model = onnx.load(path, format="protobuf", load_external_data=False)
+        except DecodeError as error:
+            raise MfnError(f"{path} is not an ONNX graph") from error
+        facts = {entry.key: entry.value for entry in model.metadata_props}
+        if facts.get("format") != FORMAT:
+            raise MfnError(f"{path} is not a graph in format {FORMAT} of `mfn export`")
+        return cls(path, facts["role"], int(facts["side"]), int(facts["stride"]))
+
+    def rounded(self, shape: tuple[int, ...], scale: float) -> tuple[int, int]:
+        """The width and height that the graph takes for a frame of `shape`, scaled."""
+        height, width = (round(side * scale / self.stride) * self.stride for side in shape[:2])
+        return width, height
+
+    def shape_range(self) -> list[tuple[int, ...]]:
+        """The smallest, the usual and the largest input."""
+        if self.role == "inpainter":
+            return [(1, self.side, self.side, 4)] * 3
+        width, height = self.rounded((9, 16), self.side / 9)
+        least, most = 2 * self.stride, MOST_ASPECT * self.side
+        return [(1, least, least, 3), (1, height, width, 3), (1, most, most, 3)]
+
+
+def cached(source: Path, suffix: str, *keys: str) -> Path:
+    """Where to keep something built from `source`; it changes with the content and the keys."""
+    digest = hashlib.sha256(source.read_bytes() + "\n".join(keys).encode()).hexdigest()
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mfn_node"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"{source.stem}-{digest[:16]}{suffix}"

@@ -1,0 +1,1 @@
+"""Camera encodings and image formats, shared by the node, bags, videos and files."""

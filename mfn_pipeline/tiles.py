@@ -1,0 +1,64 @@
+"""Which part of a frame each fixed-size tile shows. Training uses the same geometry."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mfn_pipeline.arrays import Bytes
+
+_CONTEXT = 0.35
+_MOST_STRETCH = 2.5
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    def holds(self, other: "Box") -> bool:
+        return all(
+            ours.start <= theirs.start and theirs.stop <= ours.stop
+            for ours, theirs in zip(self.slices, other.slices, strict=True)
+        )
+
+    def grown(self, by: int, shape: tuple[int, ...]) -> "Box":
+        """This box with `by` pixels more on each side, cut to a frame of `shape`."""
+        left, top = max(self.left - by, 0), max(self.top - by, 0)
+        right = min(self.left + self.width + by, shape[1])
+        return Box(left, top, right - left, min(self.top + self.height + by, shape[0]) - top)
+
+
+def window_around(hole: Box, shape: tuple[int, ...], tile: int) -> Box:
+    """The hole with context on every side, shifted to lie inside the frame."""
+    context = 2 * _CONTEXT * (hole.width * hole.height) ** 0.5
+    least = max(tile, (max(hole.width, hole.height) + context) / _MOST_STRETCH)
+
+    def span(start: int, length: int, limit: int) -> tuple[int, int]:
+        size = min(round(max(length + context, least)), limit)
+        return min(max(start - (size - length) // 2, 0), limit - size), size
+
+    left, width = span(hole.left, hole.width, shape[1])
+    top, height = span(hole.top, hole.height, shape[0])
+    return Box(left, top, width, height)
+
+
+def shrink(image: Bytes, size: tuple[int, int]) -> Bytes:
+    """Resize without aliasing. Exact halving is many times faster than general area averaging."""
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return cv2.resize(image, size)
+
+
+def to_tile(image: Bytes, hole: Bytes, tile: int) -> Bytes:
+    """Scale a window and its 0/255 mask to BGR plus hole. What a hole touches is a hole.
+
+    Hole pixels are zeroed before scaling, so nothing under them can reach the network.
+    """
+    blanked = cv2.copyTo(image, ~hole, np.zeros_like(image))
+    return np.dstack([shrink(blanked, (tile, tile)), shrink(hole, (tile, tile))])

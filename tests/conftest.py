@@ -1,0 +1,58 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from mfn_pipeline.media.job import Job
+from mfn_pipeline.pipeline import Pipeline
+from mfn_pipeline.samples import CLIP, read_frames
+from mfn_pipeline.settings import Settings
+from support import Faulty
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Ours is moved aside; the model hub's stays where it is."""
+    from huggingface_hub import constants
+
+    os.environ["HF_HOME"] = constants.HF_HOME
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def clip():
+    frames = read_frames(CLIP)
+    for frame in frames:
+        frame.flags.writeable = False
+    return frames
+
+
+@pytest.fixture(scope="session")
+def street(clip):
+    return clip[0]
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    return Pipeline(Settings(engine="openvino"))
+
+
+@pytest.fixture
+def job(pipeline):
+    return Job(pipeline)
+
+
+@pytest.fixture
+def break_stage(pipeline, monkeypatch):
+    """Put a fault between a stage and its real engine."""
+
+    def install(stage, fault):
+        owner = getattr(pipeline, stage)
+        faulty = Faulty(owner.engine, fault)
+        monkeypatch.setattr(owner, "engine", faulty)
+        return faulty
+
+    return install

@@ -1,0 +1,67 @@
+"""What several test files need."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+MFN = str(Path(sys.executable).with_name("mfn"))
+
+# Inside the first frame of the bundled clip (model-labelled).
+PERSON = np.s_[132:156, 641:652]
+VAN = np.s_[58:84, 668:708]
+LAWN = np.s_[330:430, 40:240]
+
+FAULTS = [
+    ("detector", "exception"),
+    ("detector", "nan"),
+    ("detector", "blind"),
+    ("filler", "exception"),
+    ("filler", "nan"),
+]
+
+
+class Faulty:
+    """A real engine that misbehaves while `on` is set."""
+
+    def __init__(self, engine, fault):
+        self.engine, self.fault, self.name = engine, fault, engine.name
+        self.on, self.inputs = True, []
+
+    def run(self, batch):
+        self.inputs.append(batch)
+        result = self.engine.run(batch)
+        if self.on and self.fault == "exception":
+            raise RuntimeError(f"a message that quotes pixels: {batch}")
+        if self.on and self.fault == "blind":
+            result[:] = 0
+        if self.on and self.fault == "nan":
+            result.flat[-1] = 255 if result.ndim == 3 else 0
+        return result
+
+
+def mfn(*arguments, **options):
+    return subprocess.run([MFN, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def difference(first, second):
+    return np.abs(first.astype(float) - second).mean()
+
+
+def assert_cleaned(before, after, tolerance=0):
+    """The first frame of the clip has lost its person and its van, and kept its lawn."""
+    assert after.shape == before.shape
+    assert difference(before[PERSON], after[PERSON]) > 25
+    assert difference(before[VAN], after[VAN]) > 25
+    assert difference(before[LAWN], after[LAWN]) <= tolerance
+
+
+def encode(image, suffix, *options):
+    return cv2.imencode(suffix, image, options)[1].tobytes()
+
+
+def decode(payload):
+    return cv2.imdecode(np.frombuffer(payload, np.uint8), cv2.IMREAD_UNCHANGED)
