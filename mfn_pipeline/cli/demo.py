@@ -1,0 +1,48 @@
+"""`mfn demo`."""
+
+import itertools
+import os
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import numpy as np
+import typer
+
+from mfn_pipeline.cli.clean import run
+from mfn_pipeline.errors import MfnError
+from mfn_pipeline.media.job import Job
+from mfn_pipeline.pipeline import Pipeline
+from mfn_pipeline.samples import CLIP, read_frames
+from mfn_pipeline.staging import staged
+
+
+def demo(
+    output: Annotated[
+        Path | None, typer.Argument(metavar="[OUT]", help="A new folder; by default mfn_demo.")
+    ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Play the clip through the ROS 2 node.")
+    ] = False,
+) -> None:
+    """Clean the bundled clip, and write a before/after picture."""
+    if output is None:
+        names = (Path("mfn_demo" + (f"_{n}" if n > 1 else "")) for n in itertools.count(1))
+        output = next(name for name in names if not os.path.lexists(name))
+    before = read_frames(CLIP)
+    with staged(output) as draft:
+        draft.mkdir()
+        if live:
+            try:
+                from mfn_node.live_demo import play
+            except ImportError as error:
+                raise MfnError(f"--live needs ROS 2 ({error}); source its setup file") from error
+            after = play(before)
+            print(f"The node returned {len(after)} of {len(before)} frames.")
+        else:
+            run(Job(Pipeline()), CLIP, draft / "clean.mp4", shown=output / "clean.mp4")
+            after = dict(enumerate(read_frames(draft / "clean.mp4")))
+        index = sorted(after)[len(after) // 2]
+        picture = cv2.imencode(".jpg", np.hstack([before[index], after[index]]))[1]
+        (draft / "before_after.jpg").write_bytes(picture.tobytes())
+    print(f"Look at {output / 'before_after.jpg'}")

@@ -1,0 +1,34 @@
+"""The command's entry point, where every failure becomes one line."""
+
+import logging
+import signal
+import sys
+
+import typer
+
+from mfn_pipeline.cli.clean import clean
+from mfn_pipeline.cli.demo import demo
+from mfn_pipeline.cli.offline import export, train
+from mfn_pipeline.errors import FAILED, MfnError
+
+app = typer.Typer(
+    help="Remove people and vehicles from camera images, and fill in the street behind them.",
+    add_completion=False,
+    no_args_is_help=True,
+    # Its tracebacks can print local variables, and so pixels.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (clean, demo, train, export):
+    app.command()(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("mfn_training").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except (MfnError, OSError) as error:
+        print("error:", " ".join(str(error).split("\n")), file=sys.stderr)
+        sys.exit(FAILED)

@@ -1,0 +1,1 @@
+"""Recordings on disk: images, folders, videos and bags."""

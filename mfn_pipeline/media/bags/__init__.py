@@ -1,0 +1,1 @@
+"""ROS bags, read and written file by file, with no ROS installed."""

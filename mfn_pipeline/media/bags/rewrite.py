@@ -1,0 +1,103 @@
+"""What becomes of each record of a bag: cleaned, copied or dropped."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.errors import MfnError
+from mfn_pipeline.media.bags import wire
+from mfn_pipeline.media.bags.metadata import portable_qos
+from mfn_pipeline.media.bags.records import Message, Record, Topic
+from mfn_pipeline.media.bags.survey import Survey, is_camera
+from mfn_pipeline.media.job import Job
+from mfn_pipeline.messages import IMAGE, clean_message, provenance_fields, provenance_topic
+
+
+class Rewriter:
+    """Refuses to exist until the user has decided about every topic that may hold pictures."""
+
+    def __init__(self, job: Job, survey: Survey, metadata: dict[str, Any]) -> None:
+        self._job, self._metadata = job, metadata
+        decided = job.drop_topics | job.keep_topics
+        self._cameras = survey.frames.keys() - decided
+        if both := job.drop_topics & job.keep_topics:
+            raise MfnError(f"{min(both)} is given to both --drop-topic and --keep-topic")
+        if unknown := decided - survey.names:
+            raise MfnError(f"the bag has no topic {min(unknown)}")
+        if idle := job.topic_cameras.keys() - self._cameras:
+            raise MfnError(f"{min(idle)} has camera settings, but is not a topic to be cleaned")
+        if risks := [
+            f"{name} ({why})" for name, why in survey.risks.items() if name not in decided
+        ]:
+            raise MfnError(
+                f"these may hold pictures that cannot be cleaned: {'; '.join(risks)}. For each, "
+                "give --drop-topic NAME to leave it out or --keep-topic NAME to copy it unexamined"
+            )
+        names = {provenance_topic(topic, self._cameras) for topic in self._cameras}
+        if job.provenance and (taken := (names & survey.names) - job.drop_topics):
+            raise MfnError(f"--provenance: the bag has {min(taken)} already; use --drop-topic")
+        job.total = sum(survey.frames[topic] for topic in self._cameras)
+        job.report.not_copied("as asked", sorted(job.drop_topics))
+        if job.keep_topics:
+            job.report.notes.append(f"Copied unexamined: {', '.join(sorted(job.keep_topics))}.")
+        if not job.total:
+            job.report.notes.append("The bag has no camera frames to clean.")
+
+    def __call__(self, records: Iterable[Record]) -> Iterator[Record]:
+        topics: dict[Topic, Topic] = {}
+        provenance: dict[str, Topic] = {}
+        for record in records:
+            name = record.topic.name if isinstance(record, Message) else record.name
+            if name in self._job.drop_topics:
+                continue
+            if isinstance(record, Topic):
+                topics[record] = topic = replace(record, qos=portable_qos(record, self._metadata))
+                yield topic
+                if self._job.provenance and self._cleans(topic) and name not in provenance:
+                    provenance[name] = self._provenance_topic(topic)
+                    yield provenance[name]
+            elif isinstance(record, Message):
+                message = record._replace(topic=topics[record.topic])
+                if self._cleans(message.topic):
+                    yield from self._cleaned(message, provenance.get(name))
+                else:
+                    yield message
+            else:
+                yield record
+
+    def _cleans(self, topic: Topic) -> bool:
+        return topic.name in self._cameras and is_camera(topic)
+
+    def _cleaned(self, message: Message, provenance: Topic | None) -> Iterator[Message]:
+        seconds, nanoseconds = divmod(message.log_time, 10**9)
+        name = f"{message.topic.name} at {seconds}.{nanoseconds:09d}"
+        if result := self._job.attempt(name, partial(self._clean, message)):
+            content, origins = result
+            yield message._replace(data=wire.dump(content, message.topic))
+            if provenance:
+                mask = wire.types(provenance.serialisation).types[IMAGE](
+                    header=content.header, data=origins.reshape(-1), **provenance_fields(origins)
+                )
+                yield message._replace(topic=provenance, data=wire.dump(mask, provenance))
+
+    def _clean(self, message: Message) -> tuple[Any, Bytes]:
+        content = wire.load(message)
+        camera = self._job.topic_cameras.get(message.topic.name, self._job.camera)
+        data, origins = clean_message(self._job.pipeline, camera, content)
+        return replace(content, data=data), origins
+
+    def _provenance_topic(self, camera: Topic) -> Topic:
+        standard = wire.standard_definition(IMAGE, camera.serialisation)
+        assert standard
+        ros1 = camera.serialisation == "ros1"
+        return Topic(
+            provenance_topic(camera.name, self._cameras),
+            IMAGE,
+            camera.serialisation,
+            standard[0].encode(),
+            "ros1msg" if ros1 else "ros2msg",
+            standard[1] if ros1 else wire.types("cdr").hash_rihs01(IMAGE),
+            camera.qos,
+        )

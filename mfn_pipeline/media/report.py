@@ -1,0 +1,36 @@
+"""What happened to each frame of a job. It holds no pixels."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+_MOST_NAMED = 20
+
+
+def _some(names: Sequence[str], total: int) -> str:
+    listed = names[:_MOST_NAMED]
+    return ", ".join(listed) + (f" and {total - len(listed)} more" if total > len(listed) else "")
+
+
+@dataclass
+class Report:
+    cleaned: int = 0
+    pixels: int = 0
+    replaced: int = 0
+    withheld: Counter[str] = field(default_factory=Counter)
+    """The number of frames, by reason."""
+    notes: list[str] = field(default_factory=list)
+    _names: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def withhold(self, name: str, reason: str) -> None:
+        self.withheld[reason] += 1
+        if len(self._names[reason]) < _MOST_NAMED:
+            self._names[reason].append(name)
+
+    def not_copied(self, what: str, names: Sequence[str]) -> None:
+        if names:
+            self.notes.append(f"Not copied, {what}: {_some(names, len(names))}.")
+
+    def withheld_lines(self) -> Iterator[str]:
+        for reason, count in self.withheld.items():
+            yield f"{_some(self._names[reason], count)}: {reason}"

@@ -1,0 +1,56 @@
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+WITHOUT_EXTRAS = """
+import sys
+sys.modules.update(dict.fromkeys(["torch", "timm", "safetensors", "onnxscript", "rclpy"]))
+from mfn_pipeline.cli import main
+assert "installed" in main.__file__
+main.main()
+"""
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    ignored = shutil.ignore_patterns(
+        ".*", "*.egg-info", "__pycache__", "build", "install", "log", "runs"
+    )
+    return shutil.copytree(ROOT, tmp_path / "checkout", ignore=ignored)
+
+
+def test_the_wheel_runs_the_demo_without_pytorch_or_ros(checkout, tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=checkout, check=True
+    )
+    zipfile.ZipFile(next(checkout.glob("dist/*.whl"))).extractall(tmp_path / "installed")
+
+    def run(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(tmp_path / "installed")}
+        command = [sys.executable, "-c", WITHOUT_EXTRAS, *arguments]
+        return subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+
+    assert "30 frames cleaned" in run("demo").stdout
+    assert "[train] extra" in run("export", "mfn", "a.onnx").stderr
+
+
+def test_colcon_installs_a_package_that_runs(checkout):
+    subprocess.run(
+        [Path(sys.executable).with_name("colcon"), "build"], cwd=checkout / "ros_ws", check=True
+    )
+    prefix = checkout / "ros_ws/install/mfn_node"
+    assert (prefix / "share/mfn_node/launch/large_images.xml").exists()
+    assert list(prefix.glob("lib/*/*/mfn_model/weights/mfn.onnx"))
+    assert (prefix / "lib/mfn_node/mfn_node").exists()
+    script = ". install/setup.sh && install/mfn_node/lib/mfn_node/mfn demo"
+    subprocess.run(["bash", "-c", script], cwd=checkout / "ros_ws", check=True)
+    assert (checkout / "ros_ws/mfn_demo/before_after.jpg").exists()
