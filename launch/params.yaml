@@ -1,0 +1,8 @@
+# Copy this file and pass it as params_file:=PATH. docs/node.md lists every parameter.
+/**:
+  ros__parameters:
+    detector: fast
+    engine: auto
+    # cameras: [/front/image_raw, /left/image_raw/compressed]
+    # front.image_raw.keep: /etc/mfn/bonnet.png
+    # left.image_raw.compressed.rotation: 90

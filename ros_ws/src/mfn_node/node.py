@@ -1,0 +1,113 @@
+"""The lifecycle node: configuring loads the networks, and activating subscribes."""
+
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from sensor_msgs.msg import CameraInfo
+
+from mfn_node import parameters
+from mfn_node.follower import Follower
+from mfn_node.health import Health
+from mfn_node.stream import Stream
+from mfn_node.worker import Worker
+from mfn_pipeline.camera import Camera
+from mfn_pipeline.errors import MfnError
+from mfn_pipeline.messages import base_topic, provenance_topic
+from mfn_pipeline.pipeline import Pipeline
+
+_CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+_DISCOVERY_PERIOD_S = 0.1
+_SUCCESS = TransitionCallbackReturn.SUCCESS
+
+
+class MfnNode(LifecycleNode):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            "mfn_node", automatically_declare_parameters_from_overrides=True, **options
+        )
+        self._given = parameters.declare(self)
+        self._streams: list[Stream] = []
+        self._infos: list[Follower] = []
+        self._worker: Worker | None = None
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        # Steady, so that a paused or rewound simulation clock stops neither.
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(_DISCOVERY_PERIOD_S, self._follow, clock=steady)
+        self.create_timer(1.0, self._report, clock=steady)
+
+    def start(self) -> bool:
+        """Activate, unless that is left to a lifecycle manager. False if configuring fails."""
+        if not self._given.live.autostart:
+            return True
+        return bool(self.trigger_configure() == _SUCCESS and self.trigger_activate() == _SUCCESS)
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            cameras = {topic: Camera(settings) for topic, settings in self._given.cameras.items()}
+            pipeline = Pipeline(self._given.shared)
+        except (MfnError, OSError) as error:
+            self.get_logger().fatal(str(error))
+            return TransitionCallbackReturn.FAILURE
+        for topic, camera in cameras.items():
+            health, provenance = (
+                Health(self._given.live.silent_after),
+                provenance_topic(topic, cameras),
+            )
+            self._streams.append(
+                Stream(self, topic, provenance, pipeline, camera, health, self._submit)
+            )
+        for folder in {base_topic(topic).rpartition("/")[0] for topic in cameras}:
+            self._infos.append(self._relay(f"{folder}/camera_info"))
+        self.get_logger().info(f"the networks run on {pipeline.detector.engine.name}")
+        return _SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._worker = Worker(self._given.live)
+        self.get_logger().info(f"cleaning {', '.join(self._given.cameras)}")
+        return _SUCCESS
+
+    def on_deactivate(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
+        for follower in self._followers():
+            follower.unsubscribe()
+        if self._worker:
+            self._worker.stop()
+        self._worker = None
+        return _SUCCESS
+
+    def release(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
+        """Go back to holding nothing, from any state."""
+        self.on_deactivate()
+        for stream in self._streams:
+            stream.destroy()
+        for info in self._infos:
+            info.destroy()
+        self._streams, self._infos = [], []
+        return _SUCCESS
+
+    on_cleanup = on_shutdown = on_error = release
+
+    def _relay(self, topic: str) -> Follower:
+        def forward(message: CameraInfo) -> None:
+            follower.publisher.publish(message)
+
+        follower = Follower(self, topic, {_CAMERA_INFO: CameraInfo}, _CAMERA_INFO, forward)
+        return follower
+
+    def _submit(self, stream: Stream, message: Any) -> None:
+        if self._worker:
+            self._worker.submit(stream, message)
+
+    def _followers(self) -> list[Follower]:
+        return self._infos + [stream.images for stream in self._streams]
+
+    def _follow(self) -> None:
+        for follower in self._followers() if self._worker else ():
+            follower.refresh()
+
+    def _report(self) -> None:
+        if self._worker:
+            report = DiagnosticArray(status=[stream.status() for stream in self._streams])
+            report.header.stamp = self.get_clock().now().to_msg()
+            self._diagnostics.publish(report)
