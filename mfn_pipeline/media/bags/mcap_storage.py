@@ -11,7 +11,7 @@ from mcap.reader import SeekingReader
 from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.writer import MCAP0_MAGIC, CompressionType, Writer
 
-from mfn_pipeline.media.bags.records import Attachment, Message, Record, Topic
+from mfn_pipeline.media.bags.records import Attachment, Message, Record, Topic, zeros_follow
 
 _QOS, _DIGEST = "offered_qos_profiles", "topic_type_hash"
 _OWN_METADATA = "rosbag2"
@@ -62,6 +62,8 @@ class McapReader:
             for record in StreamReader(
                 self._file, emit_chunks=True, record_size_limit=self._size
             ).records:
+                if self.cut and zeros_follow(self._file):
+                    return
                 if isinstance(record, mcap.Chunk):
                     self.compression = self.compression or record.compression
                     yield from breakup_chunk(record, validate_crc=True)

@@ -1,9 +1,10 @@
 """What every storage format is reduced to."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import IO, NamedTuple, Protocol
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,3 +64,10 @@ class Reader(Protocol):
         """Messages by topic according to the file's own index, if it has one."""
 
     def close(self) -> None: ...
+
+
+def zeros_follow(file: IO[bytes]) -> bool:
+    """Whether the next record was never written, so that the last one may end in zeros too."""
+    following = file.read(4)
+    file.seek(-len(following), os.SEEK_CUR)
+    return following == bytes(4)

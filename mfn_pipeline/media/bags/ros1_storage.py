@@ -19,7 +19,7 @@ from rosbags.rosbag1.reader import (
 )
 from rosbags.typesys.msg import normalize_msgtype
 
-from mfn_pipeline.media.bags.records import Message, Record, Topic
+from mfn_pipeline.media.bags.records import Message, Record, Topic, zeros_follow
 
 _MAGIC = b"#ROSBAG V2.0\n"
 
@@ -60,7 +60,7 @@ class Ros1Reader:
                     yield topic
             elif kind == RecordType.MSGDATA:
                 data = read_bytes(file, read_uint32(file))
-                if self.cut and _unwritten(file):
+                if self.cut and zeros_follow(file):
                     return
                 yield Message(topics[header.get_uint32("conn")], data, header.get_time("time"))
             elif kind == RecordType.CHUNK and header["compression"] != b"none":
@@ -80,13 +80,6 @@ class Ros1Reader:
 
     def close(self) -> None:
         self._file.close()
-
-
-def _unwritten(file: BinaryIO) -> bool:
-    """Whether zeros follow in place of a record, so that the last one may end in zeros too."""
-    following = file.read(4)
-    file.seek(-len(following), os.SEEK_CUR)
-    return following == bytes(4)
 
 
 def _topic(name: str, facts: Header) -> Topic:
