@@ -9,9 +9,11 @@ import cv2
 import psutil
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.time import Time
 from sensor_msgs.msg import Image
 
 from mfn_node.local import child_node, image_message, private_peer
+from mfn_pipeline.messages import time_of
 from mfn_pipeline.samples import CLIP, read_frames
 
 
@@ -22,6 +24,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--height", type=int, default=1080)
     parser.add_argument("--best-effort", action="store_true")
+    parser.add_argument("parameters", nargs="*", help="of the node, like aura:=off")
     args = parser.parse_args()
 
     size = args.height * 16 // 9, args.height
@@ -29,14 +32,16 @@ def main() -> None:
     topics = [f"/camera{index}/image_raw" for index in range(args.cameras)]
     policy = ReliabilityPolicy.BEST_EFFORT if args.best_effort else ReliabilityPolicy.RELIABLE
     delivered: Counter[str] = Counter()
+    stamps: set[float] = set()
     rounds, memory = round(args.rate * args.seconds), []
 
     def count(topic: str, message: Image) -> None:
-        delivered[topic] += (
-            message.header.frame_id == "camera" and message.header.stamp.sec < rounds
-        )
+        delivered[topic] += message.header.frame_id == "camera" and time_of(message, 0) in stamps
 
-    with private_peer() as peer, child_node(f"cameras:=[{','.join(topics)}]") as node:
+    with (
+        private_peer() as peer,
+        child_node(f"cameras:=[{','.join(topics)}]", *args.parameters) as node,
+    ):
         cameras = [
             peer.create_publisher(Image, t, QoSProfile(depth=5, reliability=policy)) for t in topics
         ]
@@ -48,7 +53,8 @@ def main() -> None:
         process, started = psutil.Process(node.pid), time.monotonic()
         for number in range(rounds):
             message = messages[number % len(messages)]
-            message.header.stamp.sec = number
+            message.header.stamp = Time(seconds=1 + number / args.rate).to_msg()
+            stamps.add(time_of(message, 0))
             for camera in cameras:
                 camera.publish(message)
             peer.wait(max(started + (number + 1) / args.rate - time.monotonic(), 1e-3))

@@ -37,6 +37,10 @@ class Detector:
             self._check()
         return labels
 
+    def area_in(self, tile: Bytes) -> float:
+        """The share of a small picture that is labelled as an object."""
+        return float((self._run(cv2.resize(tile, self._graph.rounded(tile.shape, 1))) > 0).mean())
+
     def _run(self, image: Bytes) -> Bytes:
         labels: Bytes = self.engine.run(image[None])[0]
         if labels.max() > VEHICLE:

@@ -6,7 +6,7 @@ import numpy as np
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.engines import Engine
 from mfn_pipeline.errors import EngineError
-from mfn_pipeline.tiles import Box, to_tile, window_around
+from mfn_pipeline.tiles import Box, boxes_of, to_tile, window_around
 
 _SHARED_CONTEXT = 0.06
 """A hole shares another's tile if it lies this far, as a share of the window, inside it..."""
@@ -17,36 +17,37 @@ _SHARED_COARSENESS = 2.0
 class Filler:
     def __init__(self, tile: int, engine: Engine) -> None:
         self.engine = engine
-        self._tile = tile
+        self.tile = tile
 
     def __call__(self, frame: Bytes, holes: Bytes) -> Bytes:
         """A copy of `frame` in which every pixel under `holes`, and no other, is replaced."""
         filled = frame.copy()
-        for window, boxes in plan(holes, self._tile):
-            tile = to_tile(frame[window.slices], holes[window.slices], self._tile)
-            painted = self.engine.run(tile[None])[0]
-            if not painted[..., 3].all():
-                raise EngineError("the inpainter's output is not finite")
-            colours = cv2.cvtColor(painted, cv2.COLOR_BGRA2BGR)
+        for window, boxes in plan(holes, self.tile):
+            tile = to_tile(frame[window.slices], holes[window.slices], self.tile)
+            colours = self.paint(tile)
             enlarged = cv2.resize(
                 colours, (window.width, window.height), interpolation=cv2.INTER_CUBIC
             )
-            blur = round(1.5 * max(window.width, window.height) / self._tile)
+            blur = round(1.5 * max(window.width, window.height) / self.tile)
             for box in boxes:
-                inside = box._replace(left=box.left - window.left, top=box.top - window.top)
-                near = inside.grown(blur, enlarged.shape).slices
+                near = box.within(window).grown(blur, enlarged.shape).slices
                 hole = holes[window.slices][near]
                 patch = _meet_edges(enlarged[near], frame[window.slices][near], hole, blur)
                 cv2.copyTo(patch, hole, filled[window.slices][near])
         return filled
 
+    def paint(self, tile: Bytes) -> Bytes:
+        """BGR plus hole in, BGR out."""
+        painted: Bytes = self.engine.run(tile[None])[0]
+        if not painted[..., 3].all():
+            raise EngineError("the inpainter's output is not finite")
+        return cv2.cvtColor(painted, cv2.COLOR_BGRA2BGR)
+
 
 def plan(holes: Bytes, tile: int) -> list[tuple[Box, list[Box]]]:
     """Windows, largest first, each with the boxes of the holes that it fills."""
-    contours, _ = cv2.findContours(holes, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    boxes = sorted((Box(*cv2.boundingRect(c)) for c in contours), key=lambda b: -b.width * b.height)
     windows: list[tuple[Box, list[Box]]] = []
-    for box in boxes:
+    for box in boxes_of(holes):
         own = window_around(box, holes.shape, tile)
         for window, members in reversed(windows):
             fine = window.width * window.height <= _SHARED_COARSENESS**2 * own.width * own.height

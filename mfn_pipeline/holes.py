@@ -13,20 +13,29 @@ _LEAST_MARGIN = 0.6
 _EDGE, _LEVELS_PER_CELL = 127, 32
 
 
-def find_holes(labels: Bytes, height: int, width: int, margin: float, camera: Camera) -> Bytes:
-    """A 0/255 mask at the frame's size. `labels` and the camera's masks lie as the frame does."""
+def find_holes(
+    labels: Bytes,
+    height: int,
+    width: int,
+    margin: float,
+    camera: Camera,
+    additions: Bytes | None = None,
+) -> Bytes:
+    """A 0/255 mask at the frame's size. Every argument lies as the stored frame does."""
 
     def outline(field: Bytes) -> Bytes:
         return cv2.threshold(cv2.resize(field, (width, height)), _EDGE, 255, cv2.THRESH_BINARY)[1]
 
     people, vehicles = _reach(labels == PERSON, margin), labels == VEHICLE
+    if additions is None:
+        additions = np.zeros((height, width), np.uint8)
     if camera.keep:
         keep = camera.keep.fit(height, width)
         # The bonnet is dropped before margins are added, or its own would ring it.
         vehicles &= cv2.dilate(shrink(keep, labels.shape[::-1]), np.ones((3, 3))) == 0
-        holes: Bytes = outline(people) | (outline(_reach(vehicles, margin)) & ~keep)
+        holes: Bytes = outline(people) | ((outline(_reach(vehicles, margin)) | additions) & ~keep)
     else:
-        holes = outline(np.maximum(people, _reach(vehicles, margin)))
+        holes = outline(np.maximum(people, _reach(vehicles, margin))) | additions
     if camera.always_remove:
         holes |= camera.always_remove.fit(height, width)
     return holes

@@ -1,15 +1,14 @@
-"""Cleaning Image and CompressedImage messages, whether they come from rclpy or from a bag."""
+"""Reading Image and CompressedImage messages, whether they come from rclpy or from a bag."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.camera import Camera
 from mfn_pipeline.errors import FrameError
-from mfn_pipeline.pipeline import Pipeline
 from mfn_pipeline.pixels import compressed, raw
+from mfn_pipeline.pixels.picture import Picture
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
@@ -27,15 +26,19 @@ def require_cleanable(message: Any) -> None:
         compressed.read_header(bytes(message.data))
 
 
-def clean_message(pipeline: Pipeline, camera: Camera, message: Any) -> tuple[Bytes, Bytes]:
-    """Return the cleaned `data` field and the provenance. The message is left as it is."""
+def open_message(message: Any) -> tuple[Picture, Callable[[], Bytes]]:
+    """A picture of a copy of the data, and what gives the new `data` field once it is painted."""
     require_cleanable(message)
     if hasattr(message, "encoding"):
         data = np.frombuffer(message.data, np.uint8).copy()
-        return data, pipeline.clean_picture(raw.view(message, data), camera)
+        return raw.view(message, data), lambda: data
     still = compressed.decode(bytes(message.data))
-    provenance = pipeline.clean_picture(still.picture, camera)
-    return np.frombuffer(still.encode(), np.uint8), provenance
+    return still.picture, lambda: np.frombuffer(still.encode(), np.uint8)
+
+
+def time_of(message: Any, arrival: float) -> float:
+    """In seconds: the header's stamp, or the time of arrival where the camera sets none."""
+    return float(message.header.stamp.sec + message.header.stamp.nanosec / 1e9) or arrival
 
 
 def provenance_fields(provenance: Bytes) -> dict[str, Any]:

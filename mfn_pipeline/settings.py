@@ -46,6 +46,15 @@ class Settings(Checked):
     margin: float = setting(
         0.06, "Extra border around an object, as a share of its size.", within=(0.0, 1.0)
     )
+    aura: str = setting(
+        "budget", "How hard to search for shadows to remove.", choices=("budget", "paper", "off")
+    )
+    keyframe_period: float = setting(
+        1.0, "Seconds before AURA searches around an object again.", within=(0.0, 3600.0)
+    )
+    history: int = setting(
+        20, "Frames of the past, and offline of the future, to recover from.", within=(3, 100)
+    )
     engine_timeout: float = setting(
         30.0, "Seconds after which a silent engine ends the process.", within=(1.0, 3600.0)
     )

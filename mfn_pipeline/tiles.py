@@ -27,11 +27,21 @@ class Box(NamedTuple):
             for ours, theirs in zip(self.slices, other.slices, strict=True)
         )
 
+    def within(self, outer: "Box") -> "Box":
+        """This box, measured from the corner of another."""
+        return self._replace(left=self.left - outer.left, top=self.top - outer.top)
+
     def grown(self, by: int, shape: tuple[int, ...]) -> "Box":
         """This box with `by` pixels more on each side, cut to a frame of `shape`."""
         left, top = max(self.left - by, 0), max(self.top - by, 0)
         right = min(self.left + self.width + by, shape[1])
         return Box(left, top, right - left, min(self.top + self.height + by, shape[0]) - top)
+
+
+def boxes_of(mask: Bytes) -> list[Box]:
+    """Around each connected part of a mask, largest first."""
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return sorted((Box(*cv2.boundingRect(c)) for c in contours), key=lambda b: -b.width * b.height)
 
 
 def window_around(hole: Box, shape: tuple[int, ...], tile: int) -> Box:

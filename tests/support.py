@@ -7,6 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from mfn_pipeline.camera import Camera
+from mfn_pipeline.messages import open_message
+
 ROOT = Path(__file__).parents[1]
 MFN = str(Path(sys.executable).with_name("mfn"))
 
@@ -45,6 +48,14 @@ class Faulty:
 
 def mfn(*arguments, **options):
     return subprocess.run([MFN, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def clean_message(pipeline, message):
+    """The cleaned `data` field and the provenance."""
+    picture, data = open_message(message)
+    cleaned = pipeline.sequence().clean(pipeline.look_at(picture, Camera()), 0)
+    picture.paint(cleaned.image, cleaned.provenance)
+    return data(), cleaned.provenance
 
 
 def difference(first, second):

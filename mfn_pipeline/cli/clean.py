@@ -31,6 +31,9 @@ def clean(
     fps: Annotated[
         float | None, typer.Option(help="The rate of a folder that is a sequence.")
     ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Draw AURA's searches into OUT.explain.")
+    ] = False,
     drop_topic: Annotated[
         _Topics, typer.Option(help="Leave out a topic or attachment.", metavar="NAME")
     ] = None,
@@ -48,7 +51,12 @@ def clean(
         raise MfnError("--masks is exact, so it cannot be combined with --keep or --always-remove")
     pipeline = Pipeline(read_settings(options))
     topics = frozenset(drop_topic or ()), frozenset(keep_topic or ())
-    run(Job(pipeline, camera, topic_cameras, provenance, masks, *topics), source, output, output)
+    run(
+        Job(pipeline, camera, topic_cameras, provenance, masks, *topics, fps, explain),
+        source,
+        output,
+        output,
+    )
 
 
 def run(job: Job, source: Path, output: Path, shown: Path) -> None:
@@ -64,7 +72,8 @@ def run(job: Job, source: Path, output: Path, shown: Path) -> None:
     report, seconds = job.report, time.perf_counter() - started
     print(
         f"Wrote {shown}: {report.cleaned} frames cleaned, {report.withheld.total()} withheld, "
-        f"{report.replaced / max(report.pixels, 1):.1%} of pixels replaced, "
+        f"{report.recovered / max(report.pixels, 1):.1%} of pixels recovered and "
+        f"{report.synthesised / max(report.pixels, 1):.1%} synthesised, "
         f"{report.cleaned / seconds:.1f} frames/s on {job.pipeline.detector.engine.name}."
     )
     for note in report.notes:

@@ -18,7 +18,7 @@ class Engine(Protocol):
         """Bytes in, bytes out. The result is the caller's own. One thread at a time."""
 
 
-def open_engine(graph: Graph, kind: str) -> Engine:
+def open_engine(graph: Graph, kind: str, one_thread: bool = False) -> Engine:
     """`auto` is TensorRT where that is installed and sees a GPU, and otherwise OpenVINO."""
     if kind == "auto":
         kind = "tensorrt" if _tensorrt_is_usable() else "openvino"
@@ -33,7 +33,7 @@ def open_engine(graph: Graph, kind: str) -> Engine:
             return TorchEngine(graph.path)
         from mfn_pipeline.engines.openvino_engine import OpenVINOEngine
 
-        return OpenVINOEngine(graph)
+        return OpenVINOEngine(graph, one_thread)
     except ImportError as error:
         raise EngineError(
             f"engine {kind} is not installed ({error}); see docs/install.md"

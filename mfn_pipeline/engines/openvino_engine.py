@@ -16,9 +16,11 @@ import openvino  # noqa: E402
 class OpenVINOEngine:
     name = "openvino"
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, one_thread: bool) -> None:
         # Unpinned threads share the cores with decoding, encoding and other nodes.
         options = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+        if one_thread:
+            options["INFERENCE_NUM_THREADS"] = 1
         compiled = openvino.Core().compile_model(graph.path, "CPU", options)
         self._request = compiled.create_infer_request()
 

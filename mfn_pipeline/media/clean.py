@@ -5,7 +5,7 @@ from pathlib import Path
 from mfn_pipeline.errors import MfnError
 from mfn_pipeline.media import stills
 from mfn_pipeline.media.bags.layout import is_bag
-from mfn_pipeline.media.job import Job, provenance_folder
+from mfn_pipeline.media.job import Job, beside
 from mfn_pipeline.staging import require_absent, staged
 
 
@@ -25,11 +25,16 @@ def clean(job: Job, source: Path, output: Path) -> None:
         raise MfnError("--masks is for images and videos; a bag's cameras take --always-remove")
     if not bag and (job.topic_cameras or job.drop_topics or job.keep_topics):
         raise MfnError(f"an option names a topic, but {source} is not a bag")
+    if job.fps and (bag or not source.is_dir()):
+        raise MfnError(f"--fps is for a folder of images, which {source} is not")
     if job.masks and not job.masks.is_dir():
         raise MfnError(f"--masks: {job.masks} is not a folder")
     if job.provenance and not bag and source.is_file():
-        require_absent(provenance_folder(output))
+        require_absent(beside(output, "provenance"))
+    if job.explains:
+        require_absent(beside(output, "explain"))
     with staged(output) as draft:
+        job.explain_folder = beside(draft, "explain") if job.explains else None
         if bag:
             from mfn_pipeline.media.bags.clean import clean_bag
 

@@ -1,21 +1,53 @@
-"""One run of `mfn clean`: its options, its pipeline and its report."""
+"""One run of `mfn clean`: its options, its report, and the frames that wait for later ones."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
-
-import cv2
+from typing import Generic, TypeVar
 
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.camera import Camera
+from mfn_pipeline.aura.explain import explain
+from mfn_pipeline.camera import Camera, turned
 from mfn_pipeline.errors import reason
 from mfn_pipeline.media.report import Report
 from mfn_pipeline.pipeline import Pipeline
-from mfn_pipeline.pixels.files import read_mask
+from mfn_pipeline.pixels.files import read_mask, write_png
 from mfn_pipeline.pixels.picture import Picture
+from mfn_pipeline.temporal.sequence import Sequence
+from mfn_pipeline.temporal.shot import Shot
 
 _T = TypeVar("_T")
+_MOST_WAITING_BYTES = 400_000_000
+
+
+@dataclass(frozen=True)
+class Frame(Generic[_T]):
+    """A frame of a recording, not yet decoded."""
+
+    name: str
+    """For the report."""
+    mask_name: Path
+    """For the files that go with it."""
+    stream: str | None
+    """Its camera's topic, or any name for a sequence. None for a still."""
+    open: Callable[[], tuple[Picture, float, Callable[[Bytes], _T]]]
+    """Gives the picture, its time, and what makes the result once painted, from the provenance."""
+
+
+@dataclass(frozen=True)
+class Passenger(Generic[_T]):
+    """Something else in a recording, which only has to keep its place among the frames."""
+
+    content: _T
+    size: int
+
+
+@dataclass(frozen=True)
+class _Waiting(Generic[_T]):
+    size: int
+    is_ready: Callable[[], bool]
+    finish: Callable[[], list[_T]]
 
 
 @dataclass
@@ -27,30 +59,73 @@ class Job:
     masks: Path | None = None
     drop_topics: frozenset[str] = frozenset()
     keep_topics: frozenset[str] = frozenset()
+    fps: float | None = None
+    explains: bool = False
     on_progress: Callable[[int, int | None], None] = lambda done, total: None
     """Called with the frames done and, if that is known, the frames in all."""
     total: int | None = None
+    explain_folder: Path | None = None
     report: Report = field(default_factory=Report)
+    _sequences: dict[str, Sequence] = field(default_factory=dict)
 
-    def attempt(self, name: str, work: Callable[[], tuple[_T, Bytes]]) -> tuple[_T, Bytes] | None:
-        """Return a frame's result and provenance; or, on any failure, count it as withheld."""
-        result = None
+    def run(self, items: Iterable[Frame[_T] | Passenger[_T]]) -> Iterator[_T]:
+        """Results in the items' order. A frame that fails at any stage is counted and left out."""
+        queue: deque[_Waiting[_T]] = deque()
+        size = 0
+        for item in items:
+            if waiting := self._start(item):
+                queue.append(waiting)
+                size += waiting.size
+            while queue and (size > _MOST_WAITING_BYTES or queue[0].is_ready()):
+                size -= queue[0].size
+                yield from queue.popleft().finish()
+        while queue:
+            yield from queue.popleft().finish()
+
+    def _start(self, item: Frame[_T] | Passenger[_T]) -> _Waiting[_T] | None:
+        if isinstance(item, Passenger):
+            return _Waiting(item.size + 500, lambda: True, lambda: [item.content])
+        sequence = self._sequences.get(item.stream or "") or self.pipeline.sequence()
+        if item.stream:
+            self._sequences[item.stream] = sequence
         try:
-            result = work()
+            picture, time, result = item.open()
+            mask = read_mask(self.masks / item.mask_name) if self.masks else None
+            camera = self.topic_cameras.get(item.stream or "", self.camera)
+            shot = sequence.add(self.pipeline.look_at(picture, camera, mask), time)
         except Exception as error:
-            self.report.withhold(name, reason(error))
-        if result:
-            self.report.cleaned += 1
-            self.report.pixels += result[1].size
-            self.report.replaced += cv2.countNonZero(result[1])
+            self._count(item.name, error)
+            return None
+
+        def finish() -> list[_T]:
+            try:
+                cleaned = sequence.finish(shot)
+                picture.paint(cleaned.image, cleaned.provenance)
+                finished = result(cleaned.provenance)
+            except Exception as error:
+                self._count(item.name, error)
+                return []
+            self._explain(item, shot, cleaned.image)
+            self._count(item.name, cleaned.provenance)
+            return [finished]
+
+        return _Waiting(
+            3 * picture.bgr.size, lambda: not item.stream or sequence.is_ready(shot), finish
+        )
+
+    def _explain(self, frame: Frame[_T], shot: Shot, image: Bytes) -> None:
+        if self.explain_folder and shot.searches:
+            upright = turned(image, shot.view.rotation)
+            write_png(self.explain_folder / frame.mask_name, explain(upright, shot.searches))
+
+    def _count(self, name: str, outcome: Bytes | Exception) -> None:
+        if isinstance(outcome, Exception):
+            self.report.withhold(name, reason(outcome))
+        else:
+            self.report.add(outcome)
         self.on_progress(self.report.cleaned + self.report.withheld.total(), self.total)
-        return result
-
-    def clean_picture(self, picture: Picture, mask_name: Path) -> Bytes:
-        mask = read_mask(self.masks / mask_name) if self.masks else None
-        return self.pipeline.clean_picture(picture, self.camera, mask)
 
 
-def provenance_folder(output: Path) -> Path:
-    """Where the masks go when the output is a single file."""
-    return output.with_name(f"{output.name}.provenance")
+def beside(output: Path, kind: str) -> Path:
+    """The folder for files that go with an output and cannot go in it."""
+    return output.with_name(f"{output.name}.{kind}")

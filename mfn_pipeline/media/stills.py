@@ -1,16 +1,20 @@
 """An image, or a folder tree of images."""
 
 from collections import Counter
+from collections.abc import Callable
+from itertools import chain, groupby, starmap
 from pathlib import Path
 
 from natsort import natsorted
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.errors import FrameError, MfnError
-from mfn_pipeline.media.job import Job, provenance_folder
+from mfn_pipeline.media.job import Frame, Job, beside
 from mfn_pipeline.pixels.compressed import decode
-from mfn_pipeline.pixels.files import write_mask
+from mfn_pipeline.pixels.files import write_png
+from mfn_pipeline.pixels.picture import Picture
 
+_Result = tuple[Path, bytes, Bytes]
 _SUFFIXES = [{".jpg", ".jpeg"}, {".png"}, {".bmp"}, {".tif", ".tiff"}, {".webp"}, {".ppm", ".pgm"}]
 
 
@@ -29,7 +33,7 @@ def clean_image(job: Job, source: Path, output: Path) -> None:
             f"the output keeps the input's format, so {output.name} must end in {source.suffix}"
         )
     job.total = 1
-    _clean(job, source, Path(source.name), output, provenance_folder(output))
+    _clean(job, source.parent, {Path(source.name): output}, beside(output, "provenance"))
 
 
 def clean_folder(job: Job, source: Path, output: Path) -> None:
@@ -42,8 +46,7 @@ def clean_folder(job: Job, source: Path, output: Path) -> None:
             raise MfnError(f"--provenance: two outputs would both be named {clashes[0]}")
     job.report.not_copied("since they are not images", [str(name) for name in strays])
     job.total = len(images)
-    for name in images:
-        _clean(job, source / name, name, output / name, output / "provenance")
+    _clean(job, source, {name: output / name for name in images}, output / "provenance")
 
 
 def _list(root: Path, folder: Path, skipped: Path) -> tuple[list[Path], list[Path]]:
@@ -60,18 +63,27 @@ def _list(root: Path, folder: Path, skipped: Path) -> tuple[list[Path], list[Pat
     return images, strays
 
 
-def _clean(job: Job, source: Path, name: Path, output: Path, provenance: Path) -> None:
-    def work() -> tuple[bytes, Bytes]:
-        try:
-            payload = source.read_bytes()
-        except OSError as error:
-            raise FrameError(f"the file cannot be read: {error.strerror}") from error
-        still = decode(payload, set_upright=True)
-        origins = job.clean_picture(still.picture, name.with_suffix(".png"))
-        return still.encode(), origins
+def _clean(job: Job, folder: Path, outputs: dict[Path, Path], provenance: Path) -> None:
+    """With a rate, the images of each folder are a sequence of their own."""
 
-    if result := job.attempt(str(name), work):
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(result[0])
+    def frame(index: int, name: Path) -> Frame[_Result]:
+        def read() -> tuple[Picture, float, Callable[[Bytes], _Result]]:
+            try:
+                still = decode((folder / name).read_bytes(), set_upright=True)
+            except OSError as error:
+                raise FrameError(f"the file cannot be read: {error.strerror}") from error
+            return (
+                still.picture,
+                index / (job.fps or 1),
+                lambda origins: (name, still.encode(), origins),
+            )
+
+        return Frame(str(name), name.with_suffix(".png"), "folder" if job.fps else None, read)
+
+    # Each folder's times start at zero, and that jump resets the sequence.
+    groups = (enumerate(names) for _, names in groupby(outputs, lambda name: name.parent))
+    for name, payload, origins in job.run(starmap(frame, chain.from_iterable(groups))):
+        outputs[name].parent.mkdir(parents=True, exist_ok=True)
+        outputs[name].write_bytes(payload)
         if job.provenance:
-            write_mask(provenance / name.with_suffix(".png"), result[1])
+            write_png(provenance / name.with_suffix(".png"), origins)

@@ -1,8 +1,7 @@
 """A video in, a video out, with each frame's timestamp."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import partial
 from pathlib import Path
 
 import av
@@ -10,10 +9,13 @@ from av.container import InputContainer, OutputContainer
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.errors import FrameError, MfnError
-from mfn_pipeline.media.job import Job, provenance_folder
-from mfn_pipeline.pixels.files import write_mask
+from mfn_pipeline.media.job import Frame, Job, beside
+from mfn_pipeline.pixels.files import write_png
+from mfn_pipeline.pixels.picture import Picture
 from mfn_pipeline.pixels.video_frame import editable
 
+_Result = tuple[Path, av.VideoFrame, av.VideoFrame, Bytes]
+"""A frame's file name, the frame as decoded and as cleaned, and its provenance."""
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,nut,mxf,h264,hevc,yuv4mpegpipe"
 """Self-contained formats only: a playlist could make FFmpeg open other files or the network."""
 _SUFFIXES = (".mp4", ".mkv", ".mov", ".m4v", ".avi", ".webm", ".ts", ".mts", ".flv", ".h264")
@@ -42,7 +44,7 @@ def clean_video(job: Job, source: Path, output: Path) -> None:
             raise MfnError(f"{output.name} needs a video suffix: {', '.join(_SUFFIXES)}")
         try:
             with av.open(str(output.absolute()), "w") as writer:
-                _transcode(job, reader, stream, writer, provenance_folder(output))
+                _transcode(job, reader, stream, writer, beside(output, "provenance"))
         except (av.FFmpegError, ValueError) as error:
             cause = getattr(error, "strerror", error)
             raise MfnError(f"cannot write {output.name}: {cause}") from error
@@ -58,18 +60,12 @@ def _transcode(
     provenance: Path,
 ) -> None:
     encoder = None
-    for index, decoded in enumerate(_decode(job, reader, stream)):
-        name = Path(f"{index:06d}.png")
-        if not (result := job.attempt(f"frame {index}", partial(_clean, job, decoded, name))):
-            continue
-        assert decoded
-        frame, origins = result
+    frames = (_frame(stream, *numbered) for numbered in enumerate(_decode(job, reader, stream)))
+    for name, decoded, frame, origins in job.run(frames):
         encoder = encoder or _add_stream(writer, stream, decoded)
-        if frame.pts is None:  # A bare stream has only a rate.
-            frame.pts, frame.time_base = index, Fraction(1, stream.guessed_rate or 25)
         writer.mux(encoder.encode(frame))
         if job.provenance:
-            write_mask(provenance / name, origins)
+            write_png(provenance / name, origins)
     if encoder:
         writer.mux(encoder.encode(None))
 
@@ -93,11 +89,18 @@ def _decode(
         job.report.notes.append(f"The input ends after {packets} of its {stream.frames} frames.")
 
 
-def _clean(job: Job, decoded: av.VideoFrame | None, name: Path) -> tuple[av.VideoFrame, Bytes]:
-    if decoded is None or decoded.is_corrupt:
-        raise FrameError("the video data is corrupt")
-    frame, picture = editable(decoded)
-    return frame, job.clean_picture(picture, name)
+def _frame(stream: av.VideoStream, index: int, decoded: av.VideoFrame | None) -> Frame[_Result]:
+    name = Path(f"{index:06d}.png")
+
+    def read() -> tuple[Picture, float, Callable[[Bytes], _Result]]:
+        if decoded is None or decoded.is_corrupt:
+            raise FrameError("the video data is corrupt")
+        frame, picture = editable(decoded)
+        if frame.pts is None:  # A bare stream has only a rate.
+            frame.pts, frame.time_base = index, Fraction(1, stream.guessed_rate or 25)
+        return picture, frame.time, lambda origins: (name, decoded, frame, origins)
+
+    return Frame(f"frame {index}", name, "video", read)
 
 
 def _add_stream(

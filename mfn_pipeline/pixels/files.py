@@ -28,6 +28,6 @@ def read_mask(path: Path) -> Bytes:
     return mask
 
 
-def write_mask(path: Path, mask: Bytes) -> None:
+def write_png(path: Path, image: Bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(cv2.imencode(".png", mask)[1].tobytes())
+    path.write_bytes(cv2.imencode(".png", image)[1].tobytes())

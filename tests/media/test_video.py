@@ -88,11 +88,16 @@ def test_a_phone_video_is_detected_upright_and_keeps_its_turn(job, street, tmp_p
     assert (tmp_path / "out.mp4.provenance/000002.png").exists()
 
 
-def test_a_failed_frame_leaves_a_gap(job, break_stage, street, tmp_path):
+def test_a_failed_frame_leaves_a_gap(job, break_stage, street, tmp_path, monkeypatch):
     write_video(tmp_path / "in.mp4", street)
     faulty = break_stage("detector", "blind")
-    faulty.on = False
-    job.on_progress = lambda done, _: setattr(faulty, "on", done == 1)
+    look, turns = job.pipeline.look, iter([False, True, False])
+
+    def look_with_fault(*given, **options):
+        faulty.on = next(turns)
+        return look(*given, **options)
+
+    monkeypatch.setattr(job.pipeline, "look", look_with_fault)
     clean(job, tmp_path / "in.mp4", tmp_path / "out.mp4")
     assert times_of(tmp_path / "out.mp4") == [0, 0.2]
     assert next(job.report.withheld_lines()).startswith("frame 1: the detector is blind")

@@ -34,7 +34,7 @@ def created(**values):
 def test_a_fault_is_withheld_and_reported(
     peer, pipeline, break_stage, street, monkeypatch, stage, fault
 ):
-    monkeypatch.setattr("mfn_node.node.Pipeline", lambda _: pipeline)
+    monkeypatch.setattr("mfn_node.node.Pipeline", lambda *_, **__: pipeline)
     faulty, first = break_stage(stage, fault), image_message(street, 1)
     if fault == "corrupt frame":
         first.data = first.data[:999]

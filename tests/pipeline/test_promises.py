@@ -6,14 +6,16 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from mfn_model import files
 from mfn_pipeline import detect
+from mfn_pipeline.engines.graph import MOST_ASPECT
 from mfn_pipeline.errors import HUNG, EngineError, reason
-from mfn_pipeline.pipeline import SYNTHESISED, UNTOUCHED, Pipeline
+from mfn_pipeline.pipeline import Pipeline
 from mfn_pipeline.settings import Settings
+from mfn_pipeline.view import SYNTHESISED, UNTOUCHED
 from support import FAULTS, LAWN, PERSON, VAN, assert_cleaned, encode
 
 HANGING = """
@@ -76,11 +78,11 @@ def test_the_detector_is_checked_each_minute_in_a_busy_street(
 ):
     pipeline.clean(np.zeros_like(street))
     spy = break_stage("detector", None)
-    pipeline.clean(street)
+    pipeline.look(street)
     assert len(spy.inputs) == 1
     later = detect.time.monotonic() + detect.CHECK_EVERY_S
     monkeypatch.setattr(detect.time, "monotonic", lambda: later)
-    pipeline.clean(street)
+    pipeline.look(street)
     assert len(spy.inputs) == 3
 
 
@@ -95,6 +97,7 @@ def test_only_holes_change_and_the_provenance_says_which(pipeline, street):
 
 @given(st.integers(1, 700), st.integers(1, 700), st.integers(0, 2**32 - 1))
 def test_nothing_under_a_hole_reaches_the_output(pipeline, height, width, seed):
+    assume(max(height, width) <= MOST_ASPECT * min(height, width))
     random = np.random.default_rng(seed)
     frame, other = random.integers(256, size=(2, height, width, 3), dtype=np.uint8)
     mask = random.random((height, width)) < 2e-5

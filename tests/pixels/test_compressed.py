@@ -8,18 +8,15 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
-from mfn_pipeline.camera import Camera, turned
+from mfn_pipeline.camera import turned
 from mfn_pipeline.errors import FrameError
-from mfn_pipeline.messages import clean_message
 from mfn_pipeline.pixels import compressed
 from mfn_pipeline.pixels.files import read_mask
-from support import assert_cleaned, decode, difference, encode
+from support import assert_cleaned, clean_message, decode, difference, encode
 
 
 def cleaned(pipeline, payload, name="jpeg"):
-    return clean_message(pipeline, Camera(), SimpleNamespace(format=name, data=payload))[
-        0
-    ].tobytes()
+    return clean_message(pipeline, SimpleNamespace(format=name, data=payload))[0].tobytes()
 
 
 def saved(bgr, kind, tags=(), **options):

@@ -6,12 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mfn_pipeline.camera import Camera
 from mfn_pipeline.errors import FrameError
 from mfn_pipeline.holes import whole_cells
-from mfn_pipeline.messages import clean_message
 from mfn_pipeline.pixels import raw
-from support import assert_cleaned, difference
+from support import assert_cleaned, clean_message, difference
 
 ORDERS = [
     "mono",
@@ -93,7 +91,7 @@ def test_each_encoding_is_cleaned_and_other_bytes_are_identical(pipeline, street
     before = seen(message, message.data)
     truth = cv2.cvtColor(street, cv2.COLOR_BGR2GRAY)[..., None] if "mono" in encoding else street
     assert difference(before, truth) < 3
-    data, provenance = clean_message(pipeline, Camera(), message)
+    data, provenance = clean_message(pipeline, message)
     assert_cleaned(before, seen(message, data))
     outside = np.append(provenance.ravel(), 0)[at] == 0
     assert np.array_equal(data[outside], message.data[outside])
@@ -125,7 +123,7 @@ def test_few_bits_in_a_word_look_like_eight_despite_hot_pixels(pipeline, street,
     message, _ = message_of(street, "bgr16", bits=bits)
     message.data[:6] = 255
     assert difference(seen(message, message.data), street) < 0.01
-    data, _ = clean_message(pipeline, Camera(), message)
+    data, _ = clean_message(pipeline, message)
     assert data.view("<u2")[3:].max() < 2**bits
 
 
@@ -141,7 +139,7 @@ def test_yuv_agrees_with_opencv(street, encoding, code):
 def test_padding_that_holds_the_rest_of_a_frame_is_blanked(pipeline, street):
     message, _ = message_of(street, "bgr8")
     message.width = 500
-    data, _ = clean_message(pipeline, Camera(), message)
+    data, _ = clean_message(pipeline, message)
     assert not data.reshape(street.shape)[:, 500:].any()
 
 
@@ -159,7 +157,7 @@ def test_padding_that_holds_the_rest_of_a_frame_is_blanked(pipeline, street):
 def test_a_message_that_is_not_understood_is_refused(pipeline, street, change, cause):
     message = SimpleNamespace(**vars(message_of(street, "bgr8")[0]) | change)
     with pytest.raises(FrameError, match=cause):
-        clean_message(pipeline, Camera(), message)
+        clean_message(pipeline, message)
 
 
 @pytest.mark.parametrize("encoding", ["bgr8", "rgba8", "mono16", "bayer_rggb8"])
@@ -169,5 +167,5 @@ def test_messages_round_trip_with_cv_bridge(pipeline, street, encoding):
     samples = samples.astype(np.uint16) * 257 if encoding == "mono16" else samples.astype(np.uint8)
     message = bridge.cv2_to_imgmsg(samples, encoding)
     before = bridge.imgmsg_to_cv2(message, "bgr8").copy()
-    message.data = clean_message(pipeline, Camera(), message)[0].tobytes()
+    message.data = clean_message(pipeline, message)[0].tobytes()
     assert_cleaned(before, bridge.imgmsg_to_cv2(message, "bgr8"))

@@ -1,8 +1,10 @@
 """What becomes of each record of a bag: cleaned, copied or dropped."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from mfn_pipeline.arrays import Bytes
@@ -11,8 +13,11 @@ from mfn_pipeline.media.bags import wire
 from mfn_pipeline.media.bags.metadata import portable_qos
 from mfn_pipeline.media.bags.records import Message, Record, Topic
 from mfn_pipeline.media.bags.survey import Survey, is_camera
-from mfn_pipeline.media.job import Job
-from mfn_pipeline.messages import IMAGE, clean_message, provenance_fields, provenance_topic
+from mfn_pipeline.media.job import Frame, Job, Passenger
+from mfn_pipeline.messages import IMAGE, open_message, provenance_fields, provenance_topic, time_of
+from mfn_pipeline.pixels.picture import Picture
+
+_Records = list[Record]
 
 
 class Rewriter:
@@ -46,6 +51,9 @@ class Rewriter:
             job.report.notes.append("The bag has no camera frames to clean.")
 
     def __call__(self, records: Iterable[Record]) -> Iterator[Record]:
+        return chain.from_iterable(self._job.run(self._items(records)))
+
+    def _items(self, records: Iterable[Record]) -> Iterator[Frame[_Records] | Passenger[_Records]]:
         topics: dict[Topic, Topic] = {}
         provenance: dict[str, Topic] = {}
         for record in records:
@@ -54,39 +62,50 @@ class Rewriter:
                 continue
             if isinstance(record, Topic):
                 topics[record] = topic = replace(record, qos=portable_qos(record, self._metadata))
-                yield topic
+                yield Passenger([topic], 0)
                 if self._job.provenance and self._cleans(topic) and name not in provenance:
                     provenance[name] = self._provenance_topic(topic)
-                    yield provenance[name]
+                    yield Passenger([provenance[name]], 0)
             elif isinstance(record, Message):
                 message = record._replace(topic=topics[record.topic])
                 if self._cleans(message.topic):
-                    yield from self._cleaned(message, provenance.get(name))
+                    yield self._frame(message, provenance.get(name))
                 else:
-                    yield message
+                    yield Passenger([message], len(message.data))
             else:
-                yield record
+                yield Passenger([record], len(record.data))
 
     def _cleans(self, topic: Topic) -> bool:
         return topic.name in self._cameras and is_camera(topic)
 
-    def _cleaned(self, message: Message, provenance: Topic | None) -> Iterator[Message]:
-        seconds, nanoseconds = divmod(message.log_time, 10**9)
-        name = f"{message.topic.name} at {seconds}.{nanoseconds:09d}"
-        if result := self._job.attempt(name, partial(self._clean, message)):
-            content, origins = result
-            yield message._replace(data=wire.dump(content, message.topic))
-            if provenance:
+    def _frame(self, message: Message, provenance: Topic | None) -> Frame[_Records]:
+        def read() -> tuple[Picture, float, Callable[[Bytes], _Records]]:
+            content = wire.load(message)
+            picture, data = open_message(content)
+
+            def results(origins: Bytes) -> _Records:
+                cleaned = message._replace(
+                    data=wire.dump(replace(content, data=data()), message.topic)
+                )
+                if not provenance:
+                    return [cleaned]
                 mask = wire.types(provenance.serialisation).types[IMAGE](
                     header=content.header, data=origins.reshape(-1), **provenance_fields(origins)
                 )
-                yield message._replace(topic=provenance, data=wire.dump(mask, provenance))
+                return [
+                    cleaned,
+                    message._replace(topic=provenance, data=wire.dump(mask, provenance)),
+                ]
 
-    def _clean(self, message: Message) -> tuple[Any, Bytes]:
-        content = wire.load(message)
-        camera = self._job.topic_cameras.get(message.topic.name, self._job.camera)
-        data, origins = clean_message(self._job.pipeline, camera, content)
-        return replace(content, data=data), origins
+            return picture, time_of(content, message.log_time / 1e9), results
+
+        topic, time = message.topic.name, "{}.{:09d}".format(*divmod(message.log_time, 10**9))
+        return Frame(
+            f"{topic} at {time}",
+            Path(re.sub(r"\W", "_", topic.strip("/")), f"{time}.png"),
+            topic,
+            read,
+        )
 
     def _provenance_topic(self, camera: Topic) -> Topic:
         standard = wire.standard_definition(IMAGE, camera.serialisation)

@@ -14,7 +14,9 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.time import Time
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 
 from mfn_node.stream import as_field
 from mfn_pipeline.arrays import Bytes
@@ -75,10 +77,10 @@ def child_node(*parameters: str) -> Iterator["subprocess.Popen[bytes]"]:
             child.send_signal(signal.SIGINT)
 
 
-def image_message(frame: Bytes, number: int) -> Image:
-    """A `bgr8` message whose stamp, in seconds, is its number."""
+def image_message(frame: Bytes, time: float) -> Image:
+    """A `bgr8` message, stamped with `time` in seconds."""
     height, width = frame.shape[:2]
     message = Image(height=height, width=width, encoding="bgr8", step=3 * width)
-    message.header.stamp.sec, message.header.frame_id = number, "camera"
+    message.header = Header(stamp=Time(seconds=time).to_msg(), frame_id="camera")
     message.data = as_field(frame)
     return message

@@ -46,7 +46,7 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             cameras = {topic: Camera(settings) for topic, settings in self._given.cameras.items()}
-            pipeline = Pipeline(self._given.shared)
+            pipeline = Pipeline(self._given.shared, live=True)
         except (MfnError, OSError) as error:
             self.get_logger().fatal(str(error))
             return TransitionCallbackReturn.FAILURE

@@ -1,5 +1,6 @@
 """One camera: its topics, and what happens to each of its frames."""
 
+import time
 from array import array
 from collections.abc import Callable
 from typing import Any
@@ -16,8 +17,9 @@ from mfn_pipeline.messages import (
     COMPRESSED_IMAGE,
     IMAGE,
     base_topic,
-    clean_message,
+    open_message,
     provenance_fields,
+    time_of,
 )
 from mfn_pipeline.pipeline import Pipeline
 
@@ -46,14 +48,18 @@ class Stream:
         expected = IMAGE if base_topic(topic) == topic else COMPRESSED_IMAGE
         self.images = Follower(node, topic, types, expected, lambda message: submit(self, message))
         self._provenance = node.create_publisher(Image, f"/clean{provenance_topic}", DEPTH)
+        self._sequence = pipeline.sequence()
         self._problem = ""
 
     def clean_and_publish(self, message: Any) -> None:
-        data, provenance = clean_message(self._pipeline, self._camera, message)
-        message.data = as_field(data)
+        picture, data = open_message(message)
+        view = self._pipeline.look_at(picture, self._camera)
+        cleaned = self._sequence.clean(view, time_of(message, time.monotonic()))
+        picture.paint(cleaned.image, cleaned.provenance)
+        message.data = as_field(data())
         if self._provenance.get_subscription_count():
-            mask = Image(header=message.header, **provenance_fields(provenance))
-            mask.data = as_field(provenance)
+            mask = Image(header=message.header, **provenance_fields(cleaned.provenance))
+            mask.data = as_field(cleaned.provenance)
             self._provenance.publish(mask)
         self.images.publisher.publish(message)
 

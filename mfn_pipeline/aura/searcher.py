@@ -1,0 +1,48 @@
+"""Where searches run: in the frame loop offline, and beside it live."""
+
+import os
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.aura.judge import Scene
+from mfn_pipeline.aura.search import Effort, Outcome, search
+from mfn_pipeline.detect import Detector
+from mfn_pipeline.fill import Filler
+
+_LOWEST_PRIORITY = 19
+
+
+class Searcher:
+    """Answers at once, so that the same input always gives the same output."""
+
+    def __init__(self, effort: Effort, filler: Filler, detector: Detector) -> None:
+        self.effort, self.tile = effort, filler.tile
+        self._networks = filler, detector
+
+    def start(self, scene: Scene, warm: Bytes | None) -> Future[Outcome] | None:
+        future: Future[Outcome] = Future()
+        future.set_result(self._search(scene, warm))
+        return future
+
+    def _search(self, scene: Scene, warm: Bytes | None) -> Outcome:
+        return search(scene, self.effort, *self._networks, warm)
+
+
+class BackgroundSearcher(Searcher):
+    """One search at a time, on a thread of low priority. Its networks must be its own."""
+
+    def __init__(self, effort: Effort, filler: Filler, detector: Detector) -> None:
+        super().__init__(effort, filler, detector)
+        self._thread = ThreadPoolExecutor(1, "mfn_aura", _yield_to_others)
+        self._last: Future[Outcome] | None = None
+
+    def start(self, scene: Scene, warm: Bytes | None) -> Future[Outcome] | None:
+        if self._last and not self._last.done():
+            return None
+        self._last = self._thread.submit(self._search, scene, warm)
+        return self._last
+
+
+def _yield_to_others() -> None:
+    os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _LOWEST_PRIORITY)

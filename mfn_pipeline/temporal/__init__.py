@@ -1,0 +1,1 @@
+"""The stages that use a camera's other frames."""

@@ -1,0 +1,137 @@
+"""Filling holes with what other frames saw there.
+
+Each hole cell is followed along the street's motion until some frame shows it. The ring of known
+cells around the hole is followed too: its mismatch gives the exposure correction and the error to
+expect. Pixels are then read from that frame directly, so they are resampled only once.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mfn_pipeline.arrays import Bytes, Samples
+from mfn_pipeline.temporal.fields import coordinates, grow, resized, sample, spread
+from mfn_pipeline.temporal.shot import Shot
+from mfn_pipeline.tiles import Box, boxes_of
+
+TRUSTED_ERROR = 250.0
+"""The expected squared error, in 8-bit levels, up to which a pixel counts as recovered."""
+_HALF_WEIGHT_ERROR = 400.0
+"""Doubtful pixels are only blended into the synthetic fill; at this error, by half."""
+_ERROR_PER_FRAME = 3.0
+_RING, _LEAST_RING = 6, 10
+_WORTHWHILE = 0.12
+"""A frame is read if it shows this share of the cells that are still wanted."""
+_UNSEEN = 1e6
+
+
+@dataclass(frozen=True)
+class Found:
+    """What other frames show of one part of the frame."""
+
+    box: Box
+    colours: Bytes
+    error: Samples
+
+    @property
+    def weight(self) -> Samples:
+        seen = self.error < _UNSEEN / 2
+        weight = _HALF_WEIGHT_ERROR / (_HALF_WEIGHT_ERROR + self.error)
+        smooth: Samples = np.minimum(cv2.blur(weight, (7, 7)), 2 * weight) * seen
+        return smooth
+
+
+def recover(shot: Shot) -> Iterator[Found]:
+    holes = shot.grid_holes
+    for region in boxes_of(grow(holes, _RING)):
+        if sources := [s for back in (True, False) for s in _sources(shot, region, holes, back)]:
+            yield _read(shot, region, holes.shape, sources)
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A frame, and for each cell of the region where and how well it shows that cell."""
+
+    shot: Shot
+    cells: Bytes
+    places: Samples
+    correction: Samples
+    """The exposure offset in BGR, and the expected error."""
+
+
+def _walk(shot: Shot, back: bool) -> Iterator[tuple[Shot, Samples]]:
+    """The frames before or after this one, each with the shift that leads into it."""
+    while (other := shot.previous if back else shot.next) and (
+        street := (shot if back else other).street
+    ):
+        yield other, street.back if back else street.forth
+        shot = other
+
+
+def _sources(shot: Shot, region: Box, holes: Bytes, back: bool) -> Iterator[_Source]:
+    wanted, ring = holes[region.slices].copy(), shot.usable[region.slices]
+    places = coordinates(*holes.shape)[region.slices]
+    for age, (other, shift) in enumerate(_walk(shot, back), 1):
+        places = places + sample(shift, places)
+        seen = cv2.inRange(sample(other.usable, places, cv2.BORDER_CONSTANT), 255, 255)
+        cells, witnesses = seen & wanted, seen & ring
+        if cv2.countNonZero(witnesses) < _LEAST_RING:
+            continue
+        if cv2.countNonZero(cells) <= _WORTHWHILE * cv2.countNonZero(wanted):
+            continue
+        here, there = shot.thumbnails[1][region.slices], sample(other.thumbnails[1], places)
+        change = cv2.subtract(here, there, dtype=cv2.CV_32F)
+        error = cv2.transform(change * change, np.full((1, 3), 1 / 3)) + _ERROR_PER_FRAME * age
+        yield _Source(other, cells, places, _inward(np.dstack([change, error]), witnesses))
+        wanted &= ~cells
+        if not wanted.any():
+            return
+
+
+def _inward(values: Samples, known: Bytes) -> Samples:
+    """Smooth values from the known cells, everywhere; worked out at a quarter of the size."""
+    size = max(known.shape[1] // 4, 2), max(known.shape[0] // 4, 2)
+    weights = known.astype(np.float32) / 255
+    sums, shares = (
+        cv2.resize(cv2.blur(field, (4, 4)), size)
+        for field in (values * weights[..., None], weights)
+    )
+    return resized(spread(sums / (shares[..., None] + 1e-6), 0.4 * shares), known.shape)
+
+
+def _read(shot: Shot, region: Box, grid: tuple[int, ...], sources: list[_Source]) -> Found:
+    """Blend the sources at full size, each by the inverse square of its expected error."""
+    frame = shot.view.frame
+    scale = np.array([frame.shape[1] / grid[1], frame.shape[0] / grid[0]], np.float32)
+
+    def enlarged(box: Box) -> Box:
+        (left, top), (right, bottom) = (
+            np.rint(np.array([box[:2], np.add(box[:2], box[2:])]) * scale).astype(int).tolist()
+        )
+        return Box(left, top, max(right - left, 1), max(bottom - top, 1))
+
+    whole = enlarged(region).grown(1, frame.shape)
+    colours = np.zeros((whole.height, whole.width, 3), np.uint8)
+    total = np.zeros(colours.shape[:2], np.float32)
+    for source in sources:
+        part = Box(*cv2.boundingRect(source.cells)).grown(1, source.cells.shape)
+        on_grid = part._replace(left=part.left + region.left, top=part.top + region.top)
+        box = enlarged(on_grid).grown(0, frame.shape)
+        if not box.width or not box.height:
+            continue
+        shape = box.height, box.width
+        shift = (source.places[part.slices] - coordinates(*grid)[on_grid.slices]) * scale
+        places = resized(shift, shape) + coordinates(*frame.shape[:2])[box.slices]
+        correction = source.correction[part.slices]
+        offset = resized(correction[..., :3].round().astype(np.int16), shape)
+        pixels = cv2.add(sample(source.shot.view.frame, places), offset, dtype=cv2.CV_8U)
+        trust = (source.cells[part.slices] > 0) * (TRUSTED_ERROR / correction[..., 3]) ** 2
+        weight = resized(trust.astype(np.float32), shape)
+        # The grid is coarse, so the source's own holes are checked again, pixel by pixel.
+        weight *= cv2.remap(source.shot.holes, places, None, cv2.INTER_LINEAR, borderValue=255) == 0
+        at = box.within(whole).slices
+        colours[at] = cv2.blendLinear(colours[at], pixels, total[at], weight)
+        total[at] += weight
+    return Found(whole, colours, TRUSTED_ERROR / np.sqrt(total + (TRUSTED_ERROR / _UNSEEN) ** 2))

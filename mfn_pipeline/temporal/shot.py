@@ -1,0 +1,104 @@
+"""One frame of a sequence, with what the temporal stages know about it."""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.aura.search import Outcome
+from mfn_pipeline.temporal.fields import grow
+from mfn_pipeline.temporal.flow import Flow, grid_size, measure, thumbnails
+from mfn_pipeline.temporal.geometry import Street, fit_street, rides_along
+from mfn_pipeline.tiles import Box, shrink
+from mfn_pipeline.view import View
+
+
+class Shot:
+    """Motion is worked out when first needed, so an empty street costs only the detector."""
+
+    def __init__(self, view: View, time: float, previous: "Shot | None") -> None:
+        self.view, self.time = view, time
+        self.previous = previous
+        self.next: Shot | None = None
+        self.labels = view.labels.copy()
+        """The detector's, and those of objects that it missed here but found nearby in time."""
+        self.trail = np.dstack([view.labels, np.zeros_like(view.labels)])
+        """The class of each object cell, and how many frames ago it was last detected."""
+        self.suspect = np.zeros_like(view.labels)
+        """Where an object may be. Nothing is recovered from there."""
+        self.searches: list[tuple[Box, Outcome]] = []
+        self._additions: Bytes | None = None
+        self.finished = False
+        self._holes: Bytes | None = None
+        self._usable: Bytes | None = None
+
+    def mark(self, cells: Bytes, remove: bool, doubt: int) -> None:
+        """Note a missed object, by class, whose place is known to within `doubt` cells."""
+        self.suspect |= grow((cells > 0) * np.uint8(255), doubt)
+        self._usable = None
+        if remove and not self.finished:
+            self.labels = np.where(self.labels > 0, self.labels, grow(cells, 1))
+            self._holes = None
+
+    def add(self, additions: Bytes | None, searches: list[tuple[Box, Outcome]]) -> None:
+        """Take AURA's additions to the holes, and the searches that ended on this frame."""
+        self.searches = searches
+        if additions is not None:
+            self._additions, self._holes, self._usable = additions, None, None
+
+    @property
+    def holes(self) -> Bytes:
+        if self._holes is None:
+            self._holes = self.view.holes(self.labels, self._additions)
+        return self._holes
+
+    @property
+    def grid_holes(self) -> Bytes:
+        return self._on_grid(self.holes)
+
+    @property
+    def usable(self) -> Bytes:
+        """255 on the grid where this frame shows the street, with room to interpolate."""
+        if self._usable is None:
+            barred = self.grid_holes | self._on_grid(self.suspect)
+            if (bonnet := self.view.bonnet()) is not None:
+                barred |= self._on_grid(bonnet)
+            self._usable = ~(barred | self._riding)
+        return self._usable
+
+    @cached_property
+    def thumbnails(self) -> tuple[Bytes, Bytes]:
+        return thumbnails(self.view.frame, self.view.mask)
+
+    @cached_property
+    def flow(self) -> Flow | None:
+        """None where the sequence starts, or is cut."""
+        if not self.previous:
+            return None
+        last = self._last_street
+        return measure(self.thumbnails[0], self.previous.thumbnails[0], last.back if last else None)
+
+    @cached_property
+    def street(self) -> Street | None:
+        if not self.previous or not self.flow:
+            return None
+        last = self._last_street
+        return fit_street(
+            self.flow, self.grid_holes, self.previous.grid_holes, last.epipole if last else None
+        )
+
+    @property
+    def _last_street(self) -> Street | None:
+        return vars(self.previous).get("street") if self.previous else None
+
+    @cached_property
+    def _riding(self) -> Bytes:
+        for later in (self, self.next):
+            if later and later.previous and later.street:
+                return rides_along(later.thumbnails[1], later.previous.thumbnails[1], later.street)
+        return np.zeros_like(self.grid_holes)
+
+    def _on_grid(self, mask: Bytes) -> Bytes:
+        touched = shrink(mask, grid_size(self.view.frame))
+        return grow(cv2.threshold(touched, 0, 255, cv2.THRESH_BINARY)[1], 1)
