@@ -8,6 +8,8 @@ from mfn_pipeline.engines import Engine
 from mfn_pipeline.errors import EngineError
 from mfn_pipeline.tiles import Box, boxes_of, to_tile, window_around
 
+_LEAST_WINDOW = 1 / 3
+"""Of the frame's short side, so that a larger frame of the same street takes no more tiles."""
 _SHARED_CONTEXT = 0.06
 """A hole shares another's tile if it lies this far, as a share of the window, inside it..."""
 _SHARED_COARSENESS = 2.0
@@ -19,10 +21,15 @@ class Filler:
         self.engine = engine
         self.tile = tile
 
-    def __call__(self, frame: Bytes, holes: Bytes) -> Bytes:
-        """A copy of `frame` in which every pixel under `holes`, and no other, is replaced."""
+    def __call__(self, frame: Bytes, holes: Bytes, outlines: Bytes | None = None) -> Bytes:
+        """A copy of `frame` in which every pixel under `holes`, and no other, is replaced.
+
+        Tiles are laid around `outlines`, if the holes are only what is left of those.
+        """
         filled = frame.copy()
-        for window, boxes in plan(holes, self.tile):
+        for window, planned in plan(holes if outlines is None else outlines, self.tile):
+            if not (boxes := [box for box in planned if holes[box.slices].any()]):
+                continue
             tile = to_tile(frame[window.slices], holes[window.slices], self.tile)
             colours = self.paint(tile)
             enlarged = cv2.resize(
@@ -47,8 +54,9 @@ class Filler:
 def plan(holes: Bytes, tile: int) -> list[tuple[Box, list[Box]]]:
     """Windows, largest first, each with the boxes of the holes that it fills."""
     windows: list[tuple[Box, list[Box]]] = []
+    least = max(tile, round(_LEAST_WINDOW * min(holes.shape)))
     for box in boxes_of(holes):
-        own = window_around(box, holes.shape, tile)
+        own = window_around(box, holes.shape, least)
         for window, members in reversed(windows):
             fine = window.width * window.height <= _SHARED_COARSENESS**2 * own.width * own.height
             context = round(_SHARED_CONTEXT * min(window.width, window.height))

@@ -32,11 +32,15 @@ class _Object:
 
 
 class Keyframes:
-    """One camera's objects. Each is searched when it is new, and again after `period` seconds."""
+    """One camera's objects. Each is searched when it is new, and again after `period` seconds.
+
+    Keyframes are at least half a period apart, which bounds the cost in a busy street.
+    """
 
     def __init__(self, searcher: Searcher | None, period: float) -> None:
         self._searcher, self._period = searcher, period
         self._objects: list[_Object] = []
+        self._keyframe_at = -math.inf
 
     def additions(
         self, view: View, labels: Bytes, time: float, is_continued: bool
@@ -51,12 +55,15 @@ class Keyframes:
             _follow(box, known) for box in boxes if box.height >= _LEAST_HEIGHT * shape[0]
         ]
         due = [o for o in self._objects if not o.pending and time - o.searched_at >= self._period]
+        if is_continued and time - self._keyframe_at < self._period / 2:
+            due = []
         holes = view.holes(labels) if due else None
         for item in sorted(due, key=lambda o: o.searched_at)[: self._searcher.effort.objects]:
             assert holes is not None
             scene = scene_of(view.frame, holes, item.box, self._searcher.tile)
             if pending := self._searcher.start(scene, item.choice):
                 item.pending, item.searched_at = pending, time
+                self._keyframe_at = time
         additions, ended = None, []
         for item in self._objects:
             if item.pending and item.pending.done():

@@ -9,7 +9,7 @@ from mfn_pipeline.arrays import Bytes, Samples
 from mfn_pipeline.temporal.fields import coordinates, grow, resized, sample, spread
 from mfn_pipeline.tiles import shrink
 
-GRID_SIDE = 160
+GRID_SIDE = 192
 """The short side of the grid on which motion is known. Flow is measured at twice that."""
 _CUT = 0.6
 """Frames are unrelated if warping leaves this share of their contrast unexplained."""

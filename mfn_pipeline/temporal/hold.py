@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from mfn_pipeline.arrays import Bytes, Samples
-from mfn_pipeline.temporal.fields import coordinates, grow, resized
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.temporal.fields import grow
 from mfn_pipeline.temporal.shot import Shot
 
 HOLD = 3
@@ -18,7 +18,7 @@ def carry_forward(shot: Shot, reach: int) -> None:
     """Bring the previous frame's objects into a new one, where its detector did not find them."""
     if not shot.previous or not shot.previous.trail.any() or not shot.flow:
         return
-    carried = cv2.remap(shot.previous.trail, _origins(shot), None, cv2.INTER_NEAREST)
+    carried = cv2.remap(shot.previous.trail, shot.origins, None, cv2.INTER_NEAREST)
     kinds, ages = carried[..., 0] * (carried[..., 1] < reach), carried[..., 1] + 1
     missed = _missed(kinds, shot.view.labels)
     shot.trail = np.where(missed[..., None] > 0, np.dstack([missed, ages]), shot.trail)
@@ -36,7 +36,7 @@ def carry_back(shot: Shot) -> None:
         cells = grow(cells * ~old.take(ids), 3)
     while shot.previous and cells.any() and shot.flow:
         found = cells > 0
-        x, y = _origins(shot)[found].round().astype(int).T
+        x, y = shot.origins[found].round().astype(int).T
         inside = (x >= 0) & (x < cells.shape[1]) & (y >= 0) & (y < cells.shape[0])
         moved = np.zeros_like(cells)
         moved[y[inside], x[inside]] = cells[found][inside]
@@ -44,14 +44,6 @@ def carry_back(shot: Shot) -> None:
         cells = _missed(cv2.morphologyEx(moved, cv2.MORPH_CLOSE, _THICK[:3, :3]), shot.view.labels)
         if cells.any():
             shot.mark(cells, remove=steps <= HOLD and not given, doubt=2 + steps // 2)
-
-
-def _origins(shot: Shot) -> Samples:
-    """Where each label cell was in the previous frame."""
-    assert shot.flow
-    shape, grid = shot.labels.shape, shot.flow.shift.shape
-    scale = np.array([shape[1] / grid[1], shape[0] / grid[0]], np.float32)
-    return coordinates(*shape) + resized(shot.flow.shift, shape) * scale
 
 
 def _missed(carried: Bytes, detected: Bytes) -> Bytes:

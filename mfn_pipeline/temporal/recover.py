@@ -18,10 +18,10 @@ from mfn_pipeline.tiles import Box, boxes_of
 
 TRUSTED_ERROR = 250.0
 """The expected squared error, in 8-bit levels, up to which a pixel counts as recovered."""
-_HALF_WEIGHT_ERROR = 400.0
+_HALF_WEIGHT_ERROR = 800.0
 """Doubtful pixels are only blended into the synthetic fill; at this error, by half."""
 _ERROR_PER_FRAME = 3.0
-_RING, _LEAST_RING = 6, 10
+_RING, _LEAST_RING = 10, 10
 _WORTHWHILE = 0.12
 """A frame is read if it shows this share of the cells that are still wanted."""
 _UNSEEN = 1e6

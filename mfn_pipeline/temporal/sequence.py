@@ -7,7 +7,7 @@ from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.aura.keyframes import Keyframes
 from mfn_pipeline.fill import Filler
 from mfn_pipeline.temporal import hold
-from mfn_pipeline.temporal.fields import coordinates, sample
+from mfn_pipeline.temporal.fields import coordinates, magnified, sample
 from mfn_pipeline.temporal.recover import TRUSTED_ERROR, recover
 from mfn_pipeline.temporal.shot import Shot
 from mfn_pipeline.tiles import boxes_of
@@ -67,7 +67,7 @@ class Sequence:
             cv2.copyTo(part.colours, trusted.view(np.uint8), image[at])
             provenance[at][trusted] = RECOVERED
         rest = cv2.threshold(provenance, RECOVERED, SYNTHESISED, cv2.THRESH_BINARY)[1]
-        image = self._steadied(shot, self._filler(image, rest), rest)
+        image = self._steadied(shot, self._filler(image, rest, shot.holes), rest)
         for part in found:
             at, weight = part.box.slices, part.weight
             cv2.copyTo(
@@ -85,9 +85,9 @@ class Sequence:
         ):
             _, before, was_synthetic = self._invented
             scale = np.divide(synthetic.shape, shot.street.back.shape[:2])[::-1].astype(np.float32)
+            shift = shot.street.back * scale
             for box in boxes_of(synthetic):
-                here = coordinates(*synthetic.shape)[box.slices]
-                places = here + sample(shot.street.back * scale, (here + 0.5) / scale - 0.5)
+                places = coordinates(*synthetic.shape)[box.slices] + magnified(shift, scale, box)
                 both = (sample(was_synthetic, places) == 255) & (synthetic[box.slices] > 0)
                 mixed = cv2.addWeighted(
                     sample(before, places), _CARRIED, image[box.slices], 1 - _CARRIED, 0

@@ -5,9 +5,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.arrays import Bytes, Samples
 from mfn_pipeline.aura.search import Outcome
-from mfn_pipeline.temporal.fields import grow
+from mfn_pipeline.temporal.fields import coordinates, grow, resized
 from mfn_pipeline.temporal.flow import Flow, grid_size, measure, thumbnails
 from mfn_pipeline.temporal.geometry import Street, fit_street, rides_along
 from mfn_pipeline.tiles import Box, shrink
@@ -30,42 +30,49 @@ class Shot:
         self.searches: list[tuple[Box, Outcome]] = []
         self._additions: Bytes | None = None
         self.finished = False
-        self._holes: Bytes | None = None
-        self._usable: Bytes | None = None
 
     def mark(self, cells: Bytes, remove: bool, doubt: int) -> None:
         """Note a missed object, by class, whose place is known to within `doubt` cells."""
+        if not cells.any():
+            return
         self.suspect |= grow((cells > 0) * np.uint8(255), doubt)
-        self._usable = None
+        self._outdate("usable")
         if remove and not self.finished:
             self.labels = np.where(self.labels > 0, self.labels, grow(cells, 1))
-            self._holes = None
+            self._outdate("holes", "grid_holes")
 
     def add(self, additions: Bytes | None, searches: list[tuple[Box, Outcome]]) -> None:
         """Take AURA's additions to the holes, and the searches that ended on this frame."""
-        self.searches = searches
+        self.searches, self._additions = searches, additions
         if additions is not None:
-            self._additions, self._holes, self._usable = additions, None, None
+            self._outdate("holes", "grid_holes", "usable")
 
-    @property
+    def _outdate(self, *cached: str) -> None:
+        for name in cached:
+            vars(self).pop(name, None)
+
+    @cached_property
     def holes(self) -> Bytes:
-        if self._holes is None:
-            self._holes = self.view.holes(self.labels, self._additions)
-        return self._holes
+        return self.view.holes(self.labels, self._additions)
 
-    @property
+    @cached_property
     def grid_holes(self) -> Bytes:
         return self._on_grid(self.holes)
 
-    @property
+    @cached_property
     def usable(self) -> Bytes:
         """255 on the grid where this frame shows the street, with room to interpolate."""
-        if self._usable is None:
-            barred = self.grid_holes | self._on_grid(self.suspect)
-            if (bonnet := self.view.bonnet()) is not None:
-                barred |= self._on_grid(bonnet)
-            self._usable = ~(barred | self._riding)
-        return self._usable
+        barred = self.grid_holes | self._on_grid(self.suspect) | self._riding
+        bonnet = self.view.bonnet()
+        return ~(barred if bonnet is None else barred | self._on_grid(bonnet))
+
+    @cached_property
+    def origins(self) -> Samples:
+        """Where each label cell was in the previous frame."""
+        assert self.flow
+        shape, grid = self.labels.shape, self.flow.shift.shape
+        scale = np.array([shape[1] / grid[1], shape[0] / grid[0]], np.float32)
+        return coordinates(*shape) + resized(self.flow.shift, shape) * scale
 
     @cached_property
     def thumbnails(self) -> tuple[Bytes, Bytes]:
