@@ -73,7 +73,7 @@ def shadows(pipeline: Pipeline, folders: list[Path], seed: int) -> None:
         street = streets[random.integers(len(streets))]
         frame, mask = paste(street, objects[random.integers(len(objects))], random)
         # Every method starts from the true outline, with the usual margin.
-        view, box = pipeline.look(frame), Box(*cv2.boundingRect(mask))
+        view, box = pipeline.look(frame), Box.around(mask)
         coarse = cv2.resize(mask, view.labels.shape[::-1], interpolation=cv2.INTER_AREA) > 0
         view = replace(view, labels=coarse * np.uint8(2))
         results = {"AURA": pipeline.sequence().clean(view, 0).image}

@@ -4,7 +4,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from mfn_model.segmenter import Segmenter, standardise
+from mfn_model.segmenter import Segmenter, Thresholds, standardise
 
 BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 
@@ -17,7 +17,7 @@ class AccurateDetector(Segmenter):
 
     side = 476
     stride = 14
-    thresholds = (0.1, 0.2)
+    thresholds = Thresholds(person=0.1, anything=0.2, core=0.3)
 
     def __init__(self) -> None:
         super().__init__()

@@ -4,7 +4,7 @@ import timm
 from torch import Tensor, nn
 
 from mfn_model.layers.basic import conv, double
-from mfn_model.segmenter import Segmenter, standardise
+from mfn_model.segmenter import Segmenter, Thresholds, standardise
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 
@@ -19,7 +19,7 @@ class FastDetector(Segmenter):
 
     side = 448
     stride = 32
-    thresholds = (0.2, 0.3)
+    thresholds = Thresholds(person=0.1, anything=0.3, core=0.55)
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()

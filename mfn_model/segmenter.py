@@ -1,9 +1,11 @@
 """What both detectors share: exposure normalisation, thresholds and the byte interface."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from mfn_model.files import INVALID, PERSON, VEHICLE
 
@@ -27,6 +29,15 @@ def standardise(rgb: Tensor) -> Tensor:
     return (rgb - 0.45) / 0.226
 
 
+class Thresholds(NamedTuple):
+    """Probabilities. Low ones reach an object's faint edges; the core keeps them from speckling."""
+
+    person: float
+    anything: float
+    core: float
+    """A cell counts only if one within four cells of it is an object this surely."""
+
+
 class Segmenter(nn.Module):
     """Labels a frame as background, person or vehicle, on a grid coarser than its pixels."""
 
@@ -34,8 +45,7 @@ class Segmenter(nn.Module):
     """The length to which a frame's short side is scaled."""
     stride: int
     """Both sides of the input are multiples of this."""
-    thresholds: tuple[float, float]
-    """The least probability at which a person, and any object at all, is reported."""
+    thresholds: Thresholds
 
     def logits(self, rgb: Tensor) -> Tensor:
         """Bx3xHxW in [0, 1] to three class scores on the label grid."""
@@ -46,7 +56,15 @@ class Segmenter(nn.Module):
         bgr = frames.float().permute(0, 3, 1, 2) / 255
         rgb = brighten(torch.cat([bgr[:, 2:], bgr[:, 1:2], bgr[:, :1]], 1))
         scores = self.logits(rgb.to(next(self.parameters()).dtype)).float()
-        _, person, vehicle = scores.softmax(1).unbind(1)
-        labels = (person + vehicle > self.thresholds[1]).float() * VEHICLE
-        labels = torch.where(person > self.thresholds[0], float(PERSON), labels)
+        odds = scores.softmax(1)
+        anything = 1 - odds[:, :1]
+        labels = (anything[:, 0] > self.thresholds.anything).float() * VEHICLE
+        labels = torch.where(odds[:, PERSON] > self.thresholds.person, float(PERSON), labels)
+        nearby = functional.max_pool2d(anything, (9, 1), 1, (4, 0))
+        labels = (
+            labels
+            * (
+                functional.max_pool2d(nearby, (1, 9), 1, (0, 4))[:, 0] > self.thresholds.core
+            ).float()
+        )
         return torch.where(scores.abs().sum(1) < 1e4, labels, float(INVALID)).to(torch.uint8)

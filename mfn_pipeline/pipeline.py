@@ -99,8 +99,7 @@ class Pipeline:
         if graph.role != role:
             raise MfnError(f"{role}: {path} holds the other network, the {graph.role}")
         engine = open_engine(graph, self._settings.engine, one_thread=background)
-        # A background engine may be starved for any time, and no frame waits for it.
-        return graph, engine if background else Watched(engine, self._settings.engine_timeout)
+        return graph, Watched(engine, self._settings.engine_timeout)
 
 
 def _exported(weights: Path) -> Path:

@@ -17,6 +17,14 @@ class Box(NamedTuple):
     width: int
     height: int
 
+    @classmethod
+    def around(cls, mask: Bytes) -> "Box":
+        """Around all that is not zero. OpenCV 4.8's `boundingRect` can leave some of it out."""
+        rows, columns = (np.flatnonzero(mask.max(axis)).tolist() for axis in (1, 0))
+        if not rows:
+            return cls(0, 0, 0, 0)
+        return cls(columns[0], rows[0], columns[-1] + 1 - columns[0], rows[-1] + 1 - rows[0])
+
     @property
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)

@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-import cv2
 import numpy as np
 import typer
+from PIL import Image
 
 from mfn_pipeline.cli.clean import run
 from mfn_pipeline.errors import MfnError
@@ -25,7 +25,7 @@ def demo(
         bool, typer.Option("--live", help="Play the clip through the ROS 2 node.")
     ] = False,
 ) -> None:
-    """Clean the bundled clip, and write a before/after picture."""
+    """Clean the bundled clip, and write a before/after picture and animation."""
     if output is None:
         names = (Path("mfn_demo" + (f"_{n}" if n > 1 else "")) for n in itertools.count(1))
         output = next(name for name in names if not os.path.lexists(name))
@@ -42,7 +42,11 @@ def demo(
         else:
             run(Job(Pipeline()), CLIP, draft / "clean.mp4", shown=output / "clean.mp4")
             after = dict(enumerate(read_frames(draft / "clean.mp4")))
-        index = sorted(after)[len(after) // 2]
-        picture = cv2.imencode(".jpg", np.hstack([before[index], after[index]]))[1]
-        (draft / "before_after.jpg").write_bytes(picture.tobytes())
+        pairs = [np.hstack([before[index], after[index]]) for index in sorted(after)]
+        pictures = [Image.fromarray(pair[..., ::-1]) for pair in pairs]
+        pictures[len(pictures) // 2].save(draft / "before_after.jpg", quality=92)
+        first, *rest = (picture.resize((960, 360)) for picture in pictures)
+        first.save(
+            draft / "before_after.webp", save_all=True, append_images=rest, duration=100, quality=70
+        )
     print(f"Look at {output / 'before_after.jpg'}")

@@ -69,7 +69,8 @@ def decode(payload: bytes, set_upright: bool = False) -> Still:
         if not is_jpeg and getattr(image, "is_animated", False):
             raise FrameError(f"the {image.format} image has several pages or frames")
         samples = _jpeg_samples(image) if is_jpeg else _other_samples(payload, image)
-        exif = _without_previews(image.getexif())
+        # The base class's method, since PNG's own decodes the whole image again.
+        exif = _without_previews(Image.Image.getexif(image))
     except (OSError, SyntaxError, ValueError) as error:
         raise FrameError(f"the {image.format} image is cut short or corrupt") from error
     # OpenCV has already turned a TIFF.

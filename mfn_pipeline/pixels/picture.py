@@ -54,7 +54,7 @@ class Picture:
 
     def paint(self, cleaned: Bytes, holes: Bytes) -> None:
         """Write the holes, which are whole cells, into the planes."""
-        box = Box(*cv2.boundingRect(holes))
+        box = Box.around(holes)
         if not box.width:
             return
         colours, inside = self.from_bgr(cleaned[box.slices]), holes[box.slices] > 0
@@ -119,6 +119,6 @@ def _eight_bits(samples: Samples, colours: int) -> tuple[Bytes, Callable[[Bytes]
     # A percentile, so that hot pixels do not darken the frame.
     brightest = int(np.percentile(samples[::7, ::7, :colours], 99.5))
     white = (1 << max(brightest.bit_length(), 8)) - 1
-    levels = cv2.convertScaleAbs(samples.astype(np.uint16, copy=False), alpha=255 / white)
+    levels = cv2.convertScaleAbs(np.ascontiguousarray(samples, np.uint16), alpha=255 / white)
     table = np.linspace(0, white, 256).round().astype(np.uint16)
     return levels, lambda levels: table[levels]

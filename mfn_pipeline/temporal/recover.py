@@ -116,7 +116,7 @@ def _read(shot: Shot, region: Box, grid: tuple[int, ...], sources: list[_Source]
     colours = np.zeros((whole.height, whole.width, 3), np.uint8)
     total = np.zeros(colours.shape[:2], np.float32)
     for source in sources:
-        part = Box(*cv2.boundingRect(source.cells)).grown(1, source.cells.shape)
+        part = Box.around(source.cells).grown(1, source.cells.shape)
         on_grid = part._replace(left=part.left + region.left, top=part.top + region.top)
         box = enlarged(on_grid).grown(0, frame.shape)
         if not box.width or not box.height:

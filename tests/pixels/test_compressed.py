@@ -42,6 +42,13 @@ def test_jpeg_keeps_its_quality(pipeline, street, quality):
     assert_cleaned(decode(payload), decode(result), 0.7)
 
 
+@pytest.mark.parametrize("mode", ["L", "CMYK"])
+def test_grey_cmyk_and_progressive_jpegs(pipeline, street, mode):
+    output = io.BytesIO()
+    Image.fromarray(street[..., ::-1]).convert(mode).save(output, "JPEG", progressive=True)
+    assert_cleaned(decode(output.getvalue()), decode(cleaned(pipeline, output.getvalue())), 4)
+
+
 @pytest.mark.parametrize("suffix", [".png", ".tiff"])
 @pytest.mark.parametrize("code", [cv2.COLOR_BGR2GRAY, cv2.COLOR_BGR2BGRA])
 @pytest.mark.parametrize("kind", [np.uint8, np.uint16])

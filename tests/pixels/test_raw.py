@@ -166,6 +166,6 @@ def test_messages_round_trip_with_cv_bridge(pipeline, street, encoding):
     samples = samples_of(street, encoding)[0].reshape(576, 768, -1).squeeze()
     samples = samples.astype(np.uint16) * 257 if encoding == "mono16" else samples.astype(np.uint8)
     message = bridge.cv2_to_imgmsg(samples, encoding)
-    before = bridge.imgmsg_to_cv2(message, "bgr8").copy()
+    before = bridge.imgmsg_to_cv2(message).copy()
     message.data = clean_message(pipeline, message)[0].tobytes()
-    assert_cleaned(before, bridge.imgmsg_to_cv2(message, "bgr8"))
+    assert_cleaned(before, bridge.imgmsg_to_cv2(message))

@@ -26,7 +26,7 @@ def drive(street):
     for index in range(12):
         warp = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), 0, 1.015**index)
         frame = cv2.warpAffine(street[:HEIGHT, :WIDTH], warp, (WIDTH, HEIGHT))
-        frames.append(cv2.subtract(frame, (2 * index,) * 3))
+        frames.append(cv2.subtract(frame, np.full_like(frame, 2 * index)))
     return frames
 
 
