@@ -14,7 +14,7 @@ from rosbags.typesys import Stores, get_typestore
 from mfn_pipeline.messages import COMPRESSED_IMAGE, IMAGE
 from mfn_pipeline.samples import CLIP, read_frames
 
-LENGTHS = (60, 600)
+LENGTHS = (40, 400)
 
 
 def write(path: Path, storage: StoragePlugin, kind: str, length: int) -> None:

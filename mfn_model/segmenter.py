@@ -35,7 +35,7 @@ class Thresholds(NamedTuple):
     person: float
     anything: float
     core: float
-    """A cell counts only if one within four cells of it is an object this surely."""
+    """A cell counts only if one within eight cells of it is an object this surely."""
 
 
 class Segmenter(nn.Module):
@@ -60,11 +60,11 @@ class Segmenter(nn.Module):
         anything = 1 - odds[:, :1]
         labels = (anything[:, 0] > self.thresholds.anything).float() * VEHICLE
         labels = torch.where(odds[:, PERSON] > self.thresholds.person, float(PERSON), labels)
-        nearby = functional.max_pool2d(anything, (9, 1), 1, (4, 0))
+        nearby = functional.max_pool2d(anything, (17, 1), 1, (8, 0))
         labels = (
             labels
             * (
-                functional.max_pool2d(nearby, (1, 9), 1, (0, 4))[:, 0] > self.thresholds.core
+                functional.max_pool2d(nearby, (1, 17), 1, (0, 8))[:, 0] > self.thresholds.core
             ).float()
         )
         return torch.where(scores.abs().sum(1) < 1e4, labels, float(INVALID)).to(torch.uint8)

@@ -44,7 +44,7 @@ class Settings(Checked):
         "auto", "What runs the networks.", choices=("auto", "tensorrt", "openvino", "torch")
     )
     margin: float = setting(
-        0.03, "Extra border around an object, as a share of its size.", within=(0.0, 1.0)
+        0.01, "Extra border around an object, as a share of its size.", within=(0.0, 1.0)
     )
     aura: str = setting(
         "budget", "How hard to search for shadows to remove.", choices=("budget", "paper", "off")

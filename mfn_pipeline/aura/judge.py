@@ -57,7 +57,7 @@ def shadow_odds(scene: Scene) -> Samples:
     contact = np.bincount(ids[base > 0], minlength=count)
     # A dark area that runs along the tile's edge is scenery: a verge, or a building's shadow.
     rim = np.bincount(np.concatenate([ids[-1], ids[:, 0], ids[:, -1]]), minlength=count)
-    cast = (contact > np.maximum(rim, 2)) & (np.arange(count) > 0)
+    cast = (contact > np.maximum(4 * rim, 2)) & (np.arange(count) > 0)
     joined: Samples = cv2.dilate(odds * cast[ids], np.ones((3, 3)))
     return joined.astype(np.float32)
 
