@@ -48,7 +48,7 @@ def main() -> None:
         for topic in topics:
             peer.create_subscription(Image, f"/clean{topic}", partial(count, topic), 20)
         reports = peer.collect(DiagnosticArray, "/diagnostics")
-        peer.wait(900, lambda: all(camera.get_subscription_count() for camera in cameras))
+        peer.wait(900, lambda: node.poll() or all(c.get_subscription_count() for c in cameras))
         peer.wait(1)
         process, started = psutil.Process(node.pid), time.monotonic()
         for number in range(rounds):

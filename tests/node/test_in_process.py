@@ -80,9 +80,15 @@ def test_a_bad_parameter_is_named(peer, name, value):
 
 def test_parameters_are_described_and_cameras_inherit(peer):
     with created(
-        cameras="/a, /b", rotation=180, margin=0, other_nodes_gain=2, **{"b.rotation": 0}
+        cameras="/a, /b",
+        rotation=180,
+        margin=0,
+        aura=False,
+        other_nodes_gain=2,
+        **{"b.rotation": 0},
     ) as node:
         assert [node.get_parameter(f"{name}.rotation").value for name in "ab"] == [180, 0]
+        assert node.get_parameter("aura").value == "off"
         margin = node.describe_parameter("margin")
         assert margin.description and margin.read_only
         assert margin.floating_point_range[0].to_value == 1

@@ -67,6 +67,8 @@ def _declare(node: Node, given: dict[str, Any], defaults: _S, prefix: str = "") 
         value = given.pop(name, getattr(defaults, item.name))
         if kind is float and type(value) is int:
             value = float(value)
+        if value is False and "off" in item.metadata["choices"]:  # As YAML reads a bare `off`.
+            value = "off"
         if type(value) is not kind:
             raise MfnError(f"parameter {name} is {value!r}, but must be of type {kind.__name__}")
         check(item, value, f"parameter {name}")
