@@ -3,42 +3,58 @@
 import timm
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from mfn_model.files import ACCURATE_BACKBONE
+from mfn_model.layers.basic import conv
 from mfn_model.segmenter import Segmenter, Thresholds, standardise
 
-BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+CELLS = 4
+"""Labels along the side of one patch."""
+_BLOCKS, _WIDTH = [3, 7, 11], 24
 
 
 class AccurateDetector(Segmenter):
-    """Reads a middle and the last block, and labels each 14-pixel patch on a 4x4 grid.
+    """Reads three of its blocks, and sharpens their outlines with the pixels themselves.
 
     The backbone is never trained or stored, so it is always fetched from the model hub.
     """
 
     side = 476
     stride = 14
-    thresholds = Thresholds(person=0.1, anything=0.2, core=0.3)
+    thresholds = Thresholds(person=0.01, anything=0.1, core=0.2, sure=0.9)
 
     def __init__(self) -> None:
         super().__init__()
-        self.frozen = timm.create_model(BACKBONE, pretrained=True, dynamic_img_size=True)
+        self.frozen = timm.create_model(ACCURATE_BACKBONE, pretrained=True, dynamic_img_size=True)
         self.frozen.requires_grad_(False)
         self.head = nn.Sequential(
-            nn.Dropout2d(0.1),
-            nn.Conv2d(768, 192, 1),
+            nn.Dropout2d(0.15),
+            conv(384 * len(_BLOCKS), 192, 1),
             nn.GELU(),
-            nn.Conv2d(192, 128, 3, padding=1),
+            conv(192, 160),
             nn.GELU(),
-            nn.Conv2d(128, 3 * 16, 1),
-            nn.PixelShuffle(4),
+            conv(160, _WIDTH * CELLS**2, 1),
+            nn.PixelShuffle(CELLS),
         )
+        self.outlines = nn.Sequential(conv(3, _WIDTH, 4, 2), nn.ReLU(), conv(_WIDTH, _WIDTH))
+        self.refine = nn.Sequential(
+            nn.ReLU(), conv(_WIDTH, _WIDTH), nn.ReLU(), conv(_WIDTH, _WIDTH), nn.ReLU()
+        )
+        self.classify = conv(_WIDTH, 3, 1)
 
     def features(self, rgb: Tensor) -> Tensor:
         maps = self.frozen.forward_intermediates(
-            standardise(rgb), indices=[7, 11], norm=True, intermediates_only=True
+            standardise(rgb), indices=_BLOCKS, norm=True, intermediates_only=True
         )
         return torch.cat(maps, 1)
 
-    def logits(self, rgb: Tensor) -> Tensor:
-        scores: Tensor = self.head(self.features(rgb))
+    def decode(self, features: Tensor, rgb: Tensor) -> Tensor:
+        size = [2 * CELLS * side for side in features.shape[2:]]
+        pixels = functional.interpolate(standardise(rgb), size, mode="bilinear")
+        cells = self.head(features)
+        scores: Tensor = self.classify(cells + self.refine(cells + self.outlines(pixels)))
         return scores
+
+    def logits(self, rgb: Tensor) -> Tensor:
+        return self.decode(self.features(rgb), rgb)

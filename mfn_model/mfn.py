@@ -1,6 +1,6 @@
 """MFN: a semantic prior prompter that guides an image generator (figure 2 of the paper)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from torch.nn import functional
 from mfn_model.layers.attention import attention_scores, transfer
 from mfn_model.layers.basic import conv, double
 from mfn_model.layers.encoder import Encoder
-from mfn_model.layers.lpt import LPT
+from mfn_model.layers.lpt import LPT, Concatenation
 from mfn_model.layers.push_pull import push_pull
 from mfn_model.layers.spa import SPA
 
@@ -24,12 +24,21 @@ class Preset:
     """The stride of the finest scale."""
     kernel: int
     """The kernel size of gates, SPADE and skip connections."""
+    without: frozenset[str] = frozenset()
 
 
 PRESETS = {
-    "paper": Preset((64, 128, 256, 512), blocks=8, tile=256, stem=1, kernel=3),
+    "paper": Preset((64, 128, 256, 512), blocks=8, tile=512, stem=1, kernel=3),
     "realtime": Preset((16, 32, 64, 96), blocks=4, tile=128, stem=2, kernel=1),
 }
+ABLATIONS = ("supervision", "lpt", "multiscale", "attention", "spa")
+"""Rows B to F of table VI."""
+
+
+def preset_of(architecture: str) -> Preset:
+    """`realtime-lpt-spa` is the real-time preset without those two parts."""
+    name, *without = architecture.split("-")
+    return replace(PRESETS[name], without=frozenset(without))
 
 
 class Prompter(nn.Module):
@@ -39,17 +48,19 @@ class Prompter(nn.Module):
         super().__init__()
         widths = preset.widths
         self.encoder = Encoder(widths, preset.stem)
+        blocks = 0 if "spa" in preset.without else preset.blocks
         self.bottleneck = nn.Sequential(
-            *(SPA(widths[-1], preset.kernel) for _ in range(preset.blocks)),
+            *(SPA(widths[-1], preset.kernel) for _ in range(blocks)),
             conv(widths[-1], widths[-1], preset.kernel),
         )
-        self.narrow = nn.ModuleList(conv(widths[i + 1], widths[i], 1) for i in range(3))
-        self.merge = nn.ModuleList(conv(2 * width, width) for width in widths[:3])
+        scales = range(0 if "multiscale" in preset.without else 3)
+        self.narrow = nn.ModuleList(conv(widths[i + 1], widths[i], 1) for i in scales)
+        self.merge = nn.ModuleList(conv(2 * widths[i], widths[i]) for i in scales)
 
     def forward(self, damaged: Tensor) -> list[Tensor]:
         skips = self.encoder(damaged)
         priors = [self.bottleneck(skips[-1])]
-        for scale in (2, 1, 0):
+        for scale in reversed(range(len(self.merge))):
             coarser = double(self.narrow[scale](priors[0]).relu())
             priors.insert(0, self.merge[scale](torch.cat([coarser, skips[scale]], 1)))
         return priors
@@ -66,16 +77,18 @@ class Generator(nn.Module):
         super().__init__()
         widths = preset.widths
         self.encoder = Encoder(widths, preset.stem)
+        # Row B drops the prior loss, and like row C joins the priors by concatenation.
+        block = Concatenation if preset.without & {"lpt", "supervision"} else LPT
         self.bottleneck = nn.ModuleList(
-            LPT(widths[-1], preset.kernel) for _ in range(preset.blocks)
+            block(widths[-1], preset.kernel) for _ in range(preset.blocks)
         )
         self.merge = nn.ModuleList(conv(2 * width, width, preset.kernel) for width in widths)
         self.narrow = nn.ModuleList(conv(widths[i + 1], widths[i], 1) for i in range(3))
-        self.decoder = nn.ModuleList(LPT(width, preset.kernel) for width in widths[:3])
+        self.decoder = nn.ModuleList(block(width, preset.kernel) for width in widths[:3])
         colour = conv(widths[0], 3 * preset.stem**2)
         nn.init.zeros_(colour.weight)
         self.colour = nn.Sequential(colour, nn.PixelShuffle(preset.stem))
-        self._stem = preset.stem
+        self._stem, self._attends = preset.stem, "attention" not in preset.without
 
     def forward(self, damaged: Tensor, priors: list[Tensor]) -> Tensor:
         skips = self.encoder(damaged)
@@ -88,9 +101,12 @@ class Generator(nn.Module):
             skip, hole = skips[scale], holes[scale]
             if scale < 3:
                 features = double(self.narrow[scale](features), "bilinear")
-                features = self.decoder[scale](features, priors[scale], hole)
-            attended = skip + hole.to(skip.dtype) * (transfer(scores, skip, cells) - skip)
-            features = features + self.merge[scale](torch.cat([features, attended], 1)).relu()
+                # With the coarsest prior alone, a finer block is guided by its own features.
+                prior = priors[scale] if len(priors) > 1 else features
+                features = self.decoder[scale](features, prior, hole)
+            if self._attends:
+                skip = skip + hole.to(skip.dtype) * (transfer(scores, skip, cells) - skip)
+            features = features + self.merge[scale](torch.cat([features, skip], 1)).relu()
         residual: Tensor = self.colour(features)
         return residual
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mfn_model.files import INVALID, PERSON, VEHICLE
+from mfn_model.files import INVALID, PERSON, SURE, VEHICLE
 
 _MID_GREY = 0.42
 _MOST_ROOTS = 1.5
@@ -36,6 +36,7 @@ class Thresholds(NamedTuple):
     anything: float
     core: float
     """A cell counts only if one within eight cells of it is an object this surely."""
+    sure: float
 
 
 class Segmenter(nn.Module):
@@ -61,10 +62,7 @@ class Segmenter(nn.Module):
         labels = (anything[:, 0] > self.thresholds.anything).float() * VEHICLE
         labels = torch.where(odds[:, PERSON] > self.thresholds.person, float(PERSON), labels)
         nearby = functional.max_pool2d(anything, (17, 1), 1, (8, 0))
-        labels = (
-            labels
-            * (
-                functional.max_pool2d(nearby, (1, 17), 1, (0, 8))[:, 0] > self.thresholds.core
-            ).float()
-        )
+        nearby = functional.max_pool2d(nearby, (1, 17), 1, (0, 8))
+        labels = labels * (nearby[:, 0] > self.thresholds.core).float()
+        labels = labels + (anything[:, 0] > self.thresholds.sure).float() * SURE
         return torch.where(scores.abs().sum(1) < 1e4, labels, float(INVALID)).to(torch.uint8)

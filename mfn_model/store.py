@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from mfn_model.accurate import AccurateDetector
 from mfn_model.fast import FastDetector
 from mfn_model.files import FORMAT
-from mfn_model.mfn import MFN, PRESETS
+from mfn_model.mfn import MFN, preset_of
 from mfn_model.segmenter import Segmenter
 from mfn_pipeline.errors import MfnError
 
@@ -30,9 +30,7 @@ def own(network: nn.Module) -> dict[str, Tensor]:
 
 def save(network: nn.Module, architecture: str, path: Path) -> None:
     tensors = {name: tensor.cpu().contiguous() for name, tensor in own(network).items()}
-    partial = path.with_suffix(".partial")
-    save_file(tensors, partial, {"format": FORMAT, "architecture": architecture})
-    partial.replace(path)
+    save_file(tensors, path, {"format": FORMAT, "architecture": architecture})
 
 
 def load(path: Path) -> tuple[Network, str]:
@@ -51,9 +49,9 @@ def load(path: Path) -> tuple[Network, str]:
 
 
 def _build(architecture: str) -> Network:
-    if architecture in PRESETS:
-        return MFN(PRESETS[architecture])
-    return AccurateDetector() if architecture == "accurate" else FastDetector()
+    if architecture in ("accurate", "fast"):
+        return AccurateDetector() if architecture == "accurate" else FastDetector()
+    return MFN(preset_of(architecture))
 
 
 def _read(path: Path) -> tuple[dict[str, str], dict[str, Tensor]]:

@@ -1,5 +1,6 @@
 """Learnable Prior Transferring (figure 4, equations 13 and 14)."""
 
+import torch
 from torch import Tensor, nn
 
 from mfn_model.layers.basic import conv
@@ -14,7 +15,7 @@ def region_normalise(features: Tensor, hole: Tensor) -> Tensor:
     """
     values = features.float().flatten(2).transpose(1, 2)
     inside = hole.float().flatten(2)
-    regions = inside * inside.new_tensor([[1.0], [-1.0]]) + inside.new_tensor([[0.0], [1.0]])
+    regions = torch.cat([inside, 1 - inside], 1)
     averaging, spreading = regions / regions.sum(2, keepdim=True).clamp(min=1), regions.mT
     centred = values - spreading @ (averaging @ values)
     scale = ((averaging @ (centred * centred)).float() + _EPSILON).rsqrt()
@@ -42,4 +43,16 @@ class LPT(nn.Module):
         scale, shift = affine[:, :width], affine[:, width:]
         modulated = region_normalise(features, hole) * (1 + scale) + shift
         mixed: Tensor = features + self.mix(modulated.relu())
+        return mixed
+
+
+class Concatenation(nn.Module):
+    """What stands in for LPT in the paper's ablations."""
+
+    def __init__(self, width: int, kernel: int) -> None:
+        super().__init__()
+        self.mix = nn.Sequential(conv(2 * width, width, kernel), nn.ReLU(), conv(width, width))
+
+    def forward(self, features: Tensor, prior: Tensor, hole: Tensor) -> Tensor:
+        mixed: Tensor = features + self.mix(torch.cat([features, prior], 1))
         return mixed

@@ -1,5 +1,7 @@
 """`mfn train` and `mfn export`, which need PyTorch."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,34 +11,66 @@ from mfn_model import files
 from mfn_pipeline.errors import MfnError, needs_extra
 
 _SHIPPED = files.DETECTORS | {"mfn": files.INPAINTER}
+_MINUTES = 60
+
+Data = Annotated[list[Path], typer.Argument(help="Images, videos, bags or data sets.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where PyTorch runs.")]
 
 
 def train(
     network: Annotated[Literal["mfn", "fast", "accurate"], typer.Argument(help="What to train.")],
-    data: Annotated[list[Path], typer.Argument(help="Folders with images/, or with such folders.")],
+    data: Data,
     out: Annotated[Path, typer.Option(help="The run's folder. A run that is there is resumed.")],
-    minutes: Annotated[float, typer.Option(min=0, help="The whole run's optimisation time.")] = 60,
-    preset: Annotated[Literal["realtime", "paper"], typer.Option(help="MFN's size.")] = "realtime",
+    minutes: Annotated[
+        float | None,
+        typer.Option(help="The whole run's time: 60, unless the recipe counts steps."),
+    ] = None,
+    recipe: Annotated[str | None, typer.Option(help="paper, or a YAML file.")] = None,
+    preset: Annotated[
+        Literal["realtime", "paper"] | None, typer.Option(help="MFN's size, over the recipe's.")
+    ] = None,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(help="Leave out MFN's supervision, lpt, multiscale, attention or spa."),
+    ] = None,
     start: Annotated[
-        str | None, typer.Option(help="Weights to start from: a path, or fast, accurate or mfn.")
+        str | None, typer.Option(help="Weights to start from, in place of the shipped ones.")
     ] = None,
     teacher: Annotated[
-        str, typer.Option(help="The weights that label images without masks.")
-    ] = "accurate",
-    device: Annotated[
-        Literal["auto", "cpu", "cuda"], typer.Option(help="Where to train.")
-    ] = "auto",
+        str | None, typer.Option(help="The detector that labels images, in place of accurate.")
+    ] = None,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Use none of the shipped weights.")
+    ] = False,
+    device: Device = "auto",
     seed: Annotated[int, typer.Option(min=0, help="For initial weights and batches.")] = 0,
 ) -> None:
     """Train a detector or MFN."""
     with needs_extra("train", "mfn train"):
-        from mfn_training import loop, recipes
-    run = loop.Run(out, minutes, recipes.choose_device(device), seed)
-    architecture = preset if network == "mfn" else network
-    weights = recipes.train(
-        architecture, data, run, _find(teacher), _find(start) if start else None
-    )
-    print(f"Wrote {weights}. Next: mfn export {weights} {network}.onnx")
+        from mfn_model.mfn import ABLATIONS
+        from mfn_training import loop, world
+        from mfn_training.recipe import read_recipe
+        from mfn_training.train import train as run_training
+    if minutes is not None and not minutes > 0:
+        raise MfnError(f"--minutes is {minutes:g}, but must be above 0")
+    if network != "mfn" and (without or preset):
+        raise MfnError(f"--preset and --without are for mfn, not for {network}")
+    if unknown := set(without or ()) - set(ABLATIONS):
+        raise MfnError(f"--without is {min(unknown)}, but takes {', '.join(ABLATIONS)}")
+    if from_scratch and (start or teacher in _SHIPPED):
+        raise MfnError("--from-scratch takes neither --start nor a shipped --teacher")
+    values = read_recipe(network, recipe)
+    values = replace(values, preset=preset or values.preset)
+    design = "-".join([values.preset, *sorted(set(without or ()))]) if network == "mfn" else network
+    if not from_scratch:
+        teacher = teacher or "accurate"
+        start = start or (network if design in (network, "realtime") else None)
+    weights = [_find(name) if name else None for name in (teacher, start)]
+    with world.joined(world.choose_device(device)) as processes:
+        minutes = minutes or (math.inf if values.steps else _MINUTES)
+        path = run_training(design, data, loop.Run(out, minutes, values, processes, seed), *weights)
+    if not processes.rank:
+        print(f"Wrote {path}. Next: mfn export {path} {network}.onnx")
 
 
 def export(
@@ -55,7 +89,7 @@ def export(
 
 
 def _find(weights: str) -> Path:
-    path = _SHIPPED.get(weights, Path(weights))
+    path = _SHIPPED.get(weights, Path(weights).expanduser())
     if not path.is_file():
         raise MfnError(f"there is no weights file {path}")
     return path

@@ -1,123 +1,90 @@
-"""Training MFN on object-shaped holes cut into true background."""
+"""Training MFN on object-shaped holes cut into true background (equation 23)."""
 
-import cv2
+from collections.abc import Sequence
+
 import numpy as np
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mfn_model.fast import BACKBONE
-from mfn_model.mfn import MFN, PRESETS
-from mfn_model.segmenter import standardise
-from mfn_pipeline.arrays import Bytes
+from mfn_model.mfn import MFN, preset_of
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.tiles import Box, shrink, window_around
-from mfn_training.augment import log_uniform, recolour
-from mfn_training.cutouts import cut_out
-from mfn_training.labels import Example, sampling_odds
-from mfn_training.targets import stack
+from mfn_training.data.cutouts import cut_out
+from mfn_training.data.holes import Holes
+from mfn_training.data.labels import Example
+from mfn_training.data.targets import stack
+from mfn_training.losses.adversary import Adversary
+from mfn_training.losses.features import Backbone, perceptual_loss, prior_loss, style_loss
+from mfn_training.recipe import Recipe
+from mfn_training.task import Task
 
-_BATCH = 16
-_PRIOR_WEIGHT, _EDGE_WEIGHT = 0.02, 1.0
+_SCALES = 4
+_SOFT = 0.1
+"""Errors below this count by their square, since grain cannot be predicted."""
 
 
-class InpainterTask:
-    """Reconstruction of colours and edges in the hole, and the paper's prior loss (equation 7).
+class InpainterTask(Task):
+    """People and vehicles are a target of no term, so MFN cannot learn to paint them.
 
-    Pixels of real people and vehicles are never a target, so MFN cannot learn to paint them.
+    Departure: MFN never changes a known pixel, so the mask-weighted L1 has only the hole's part,
+    and each tile counts about equally in it.
     """
 
-    learning_rate = 1.2e-3
+    network: MFN
 
-    def __init__(self, examples: list[Example], device: torch.device, preset: str) -> None:
-        self.architecture = preset
-        self.network = MFN(PRESETS[preset])
-        self._classifier = timm.create_model(
-            BACKBONE, pretrained=True, features_only=True, out_indices=(1, 2, 3)
-        )
-        self._classifier.to(device, memory_format=torch.channels_last).eval()
-        widths = zip(self.network.preset.widths[1:], (32, 64, 96), strict=True)
-        self.auxiliary = nn.ModuleList(nn.Conv2d(ours, theirs, 1) for ours, theirs in widths)
-        self._device = device
-        self._shapes = [[c.shape for c in cutouts] for cutouts in cut_out(examples).values()]
-        occupied = [cv2.dilate(e.target[..., 1:].max(2), np.ones((7, 7))) > 80 for e in examples]
-        open_views = [i for i, objects in enumerate(occupied) if objects.mean() < 0.2]
-        if not self._shapes or not open_views:
-            raise MfnError("training MFN needs pictures with people or vehicles, and open streets")
-        self._views = [(examples[i].image, occupied[i] * np.uint8(255)) for i in open_views]
-        self._odds = sampling_odds([examples[i] for i in open_views])
+    def __init__(self, examples: Sequence[Example], recipe: Recipe, architecture: str) -> None:
+        super().__init__()
+        self.architecture, self._recipe = architecture, recipe
+        self.network = MFN(preset := preset_of(architecture))
+        self.classifier = self.perceiver = self.adversary = None
+        if recipe.prior and "supervision" not in preset.without:
+            self.classifier = Backbone(recipe.prior_backbone, _SCALES)
+            pairs = zip(preset.widths, self.classifier.widths, strict=True)
+            self.projections = nn.ModuleList(nn.Conv2d(ours, theirs, 1) for ours, theirs in pairs)
+        if recipe.perceptual or recipe.style:
+            self.perceiver = Backbone(recipe.perceptual_backbone, recipe.perceptual_maps)
+        if recipe.adversarial:
+            self.adversary = Adversary(recipe.adversary_width)
+        if not (shapes := [[c.shape for c in found] for found in cut_out(examples).values()]):
+            raise MfnError("MFN's holes are outlines of people and vehicles, and the data has none")
+        self._holes = Holes(examples, shapes, recipe.crop)
 
-    def loss(self, random: np.random.Generator) -> Tensor:
-        batch = stack([self.sample(random) for _ in range(_BATCH)], self._device) / 255
-        truth, hole, background = batch[:, :3] * 2 - 1, batch[:, 3:4], batch[:, 4:]
+    def batch(self, random: np.random.Generator) -> list[Tensor]:
+        return [stack([self._holes.sample(random) for _ in range(self._recipe.batch)])]
+
+    def forward(self, *batch: Tensor) -> dict[str, Tensor]:
+        layers, recipe = batch[0] / 255, self._recipe
+        truth, hole, background = layers[:, :3] * 2 - 1, layers[:, 3:4], layers[:, 4:]
         painted, priors = self.network.paint(truth, hole)
-        error, scored = painted - truth, hole * background
-        # Each tile counts about equally, whatever the size of its hole.
-        scored = scored / (scored.mean((1, 2, 3), keepdim=True) + 0.03)
-        loss = ((error * error + 0.05**2).sqrt() * scored).mean()
-        for axis in (2, 3):
-            edges = error.diff(dim=axis).abs() * scored.narrow(axis, 1, scored.shape[axis] - 1)
-            loss = loss + _EDGE_WEIGHT * edges.mean()
-        return loss + _PRIOR_WEIGHT * self._prior_loss(
-            batch[:, :3].flip(1), priors, hole, background
-        )
+        scored = hole * background
+        error = (painted - truth) * background
+        weight = scored / (scored.mean((1, 2, 3), keepdim=True) + 0.03)
+        terms = {"reconstruction": ((error * error + _SOFT**2).sqrt() * weight).mean()}
+        if recipe.edges:
+            across = (error.diff(dim=3).abs() * weight[..., 1:]).mean()
+            terms["edges"] = across + (error.diff(dim=2).abs() * weight[:, :, 1:]).mean()
+        if self.classifier:
+            terms["prior"] = self._prior(self.classifier, truth, priors, hole, background)
+        # Where the hole hides an object, the truth stands in for the fill.
+        shown = truth + error
+        if self.perceiver:
+            ours, theirs = self.perceiver(shown), self.perceiver(truth)
+            terms |= {
+                "perceptual": perceptual_loss(ours, theirs),
+                "style": style_loss(ours, theirs),
+            }
+        own = {}
+        if self.adversary:
+            terms["adversarial"], own["adversary"] = self.adversary(shown, truth, scored)
+        return {name: getattr(recipe, name) * term for name, term in terms.items()} | own
 
-    def _prior_loss(
-        self, rgb: Tensor, priors: list[Tensor], hole: Tensor, background: Tensor
+    def _prior(
+        self, classifier: Backbone, truth: Tensor, priors: list[Tensor], hole: Tensor, known: Tensor
     ) -> Tensor:
         with torch.no_grad():
-            enlarged = functional.interpolate(rgb, scale_factor=2 / self.network.preset.stem)
-            wanted = self._classifier(standardise(enlarged))
-        total = rgb.new_zeros(())
-        for project, prior, features in zip(self.auxiliary, priors[1:], wanted, strict=True):
-            weight = functional.adaptive_avg_pool2d((1 + 3 * hole) * background, prior.shape[-1])
-            difference = project(prior) - features / features.float().std()
-            total = total + (difference.abs() * weight).mean() / len(wanted)
-        return total
-
-    def sample(self, random: np.random.Generator) -> Bytes:
-        """One tile: BGR, the hole, and where the truth is background."""
-        image, objects = self._views[random.choice(len(self._views), p=self._odds)]
-        height, width = objects.shape
-        hole = np.zeros_like(objects)
-        box = self._draw(
-            hole, (random.uniform(0, width), random.normal(0.6, 0.14) * height), random
-        )
-        tile = self.network.preset.tile
-        window = window_around(box, objects.shape, round(tile * log_uniform(random, 0.7, 1.4)))
-        for _ in range(random.choice(4, p=(0.45, 0.3, 0.15, 0.1))):
-            x, y = window.left + random.random() * window.width, box.top + box.height / 2
-            self._draw(hole, (x, y), random, most=0.5 * window.height / height)
-        pixels, hole, objects = (
-            shrink(a[window.slices], (tile, tile)) for a in (image, hole, objects)
-        )
-        # In use, other objects are holes too; with `--masks` they may be left in view.
-        hole = hole | objects if random.random() < 0.6 else hole & ~objects
-        layers = [recolour(pixels, random, 0.6), (hole > 0) * np.uint8(255), ~objects]
-        return np.dstack(layers)[:, :: random.choice((-1, 1))]
-
-    def _draw(
-        self,
-        hole: Bytes,
-        centre: tuple[float, float],
-        random: np.random.Generator,
-        most: float = 0.55,
-    ) -> Box:
-        shapes = self._shapes[random.integers(len(self._shapes))]
-        shape = shapes[random.integers(len(shapes))]
-        rows = len(hole) * log_uniform(random, min(0.07, most / 2), most)
-        columns = min(
-            rows * shape.shape[1] / len(shape) * log_uniform(random, 0.8, 1.6), hole.shape[1] / 2
-        )
-        size = max(round(columns), 4), max(round(rows), 4)
-        left, top = (
-            int(np.clip(middle - side / 2, 0, limit - side))
-            for middle, side, limit in zip(centre, size, hole.shape[::-1], strict=True)
-        )
-        margin = int(random.integers(1, 4 + int(rows) // 12))
-        box = Box(left, top, *size)
-        hole[box.slices] |= cv2.resize(shape, size, interpolation=cv2.INTER_NEAREST)
-        box = box.grown(margin, hole.shape)
-        hole[box.slices] = cv2.dilate(hole[box.slices], np.ones((2 * margin + 1,) * 2))
-        return box
+            wanted = classifier(functional.interpolate(truth, [2 * n for n in priors[0].shape[2:]]))
+        used = slice(-1 if "multiscale" in self.network.preset.without else 0, None)
+        mapped = [
+            project(p) for project, p in zip(self.projections[used], priors[used], strict=True)
+        ]
+        return prior_loss(mapped, wanted[used], hole, known)

@@ -1,122 +1,115 @@
 """One time-boxed, resumable optimisation loop for every network."""
 
-import copy
 import logging
 import math
+import os
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+from torch.utils.tensorboard import SummaryWriter
 
-from mfn_model import store
-from mfn_model.files import FORMAT
 from mfn_pipeline.errors import MfnError
+from mfn_training.checkpoint import Checkpoint
+from mfn_training.preview import preview
+from mfn_training.recipe import Recipe
+from mfn_training.task import Task
+from mfn_training.world import World, autocast
 
 log = logging.getLogger(__name__)
 
-WEIGHTS = "weights.safetensors"
-_STATE = "state.pt"
 _SAVE_EVERY_S = 60
-_WARM_UP_STEPS = 60
-_AVERAGE_DECAY = 0.995
-
-
-class Task(Protocol):
-    """A network and the loss of one random batch."""
-
-    architecture: str
-    learning_rate: float
-
-    @property
-    def network(self) -> nn.Module: ...
-
-    @property
-    def auxiliary(self) -> nn.Module:
-        """Parameters that are trained but not shipped."""
-
-    def loss(self, random: np.random.Generator) -> Tensor: ...
+_MOST_WORKERS = 12
 
 
 @dataclass(frozen=True)
 class Run:
-    """Where a run lives. `minutes` is its whole length, over all resumptions."""
+    """`minutes` counts over all resumptions."""
 
     folder: Path
     minutes: float
-    device: torch.device
+    recipe: Recipe
+    world: World
     seed: int = 0
 
+    def progress(self, step: int, spent: float) -> float:
+        return step / self.recipe.steps if self.recipe.steps else spent / (60 * self.minutes)
 
-def autocast(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it; emulating it is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    def learning_rate(self, step: int, spent: float) -> float:
+        """Flat before it falls, so that a run can be extended."""
+        recipe = self.recipe
+        left = min((1 - self.progress(step, spent)) / recipe.decay, 1)
+        warmth = min((step + 1) / (recipe.warm_up + 1), 1)
+        return recipe.learning_rate * warmth * (recipe.final_rate + (1 - recipe.final_rate) * left)
 
 
-def optimise(task: Task, run: Run) -> int:
-    """Train until the run's time is spent, and return the number of steps taken in all."""
-    trained = nn.ModuleList([task.network, task.auxiliary])
-    trained.to(run.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    average = copy.deepcopy(task.network)
-    parameters = [p for p in trained.parameters() if p.requires_grad]
-    optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.99), weight_decay=0.02, fused=True)
-    parts: dict[str, Any] = {"trained": trained, "average": average, "optimiser": optimiser}
-    step, spent = _resume(run.folder / _STATE, task.architecture, parts)
+class _Batches(Dataset[list[Tensor]]):
+    """A step's batch depends on nothing but its number, which makes resuming exact."""
 
-    def save() -> None:
-        state = {name: part.state_dict() for name, part in parts.items()}
-        state |= {"format": FORMAT, "architecture": task.architecture, "step": step, "spent": spent}
-        partial = run.folder / f"{_STATE}.partial"
-        torch.save(state, partial)
-        partial.replace(run.folder / _STATE)
-        store.save(average, task.architecture, run.folder / WEIGHTS)
+    def __init__(self, task: Task, run: Run) -> None:
+        self._task, self._key = task, [run.seed, run.world.rank]
 
+    def __getitem__(self, step: int) -> list[Tensor]:
+        return self._task.batch(np.random.default_rng([*self._key, step]))
+
+
+def optimise(task: Task, run: Run) -> None:
+    """Train until the recipe's steps are taken or the run's time is spent."""
+    recipe, world = run.recipe, run.world
+    task.to(world.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    task.network.train()
+    groups = [[p for p in part.parameters() if p.requires_grad] for part in task.children()]
+    groups = [group for group in groups if group]
+    parameters = [parameter for group in groups for parameter in group]
+    betas = recipe.beta1, recipe.beta2
+    optimiser = torch.optim.AdamW(parameters, betas=betas, weight_decay=recipe.weight_decay)
     run.folder.mkdir(parents=True, exist_ok=True)
-    budget, started, saved, losses = run.minutes * 60, time.monotonic() - spent, spent, []
-    while spent < budget:
-        # Flat, then linear decay over the last 60%, so that a run can be extended.
-        rate = min(1, (step + 1) / _WARM_UP_STEPS, max(0.01, (1 - spent / budget) / 0.6))
-        optimiser.param_groups[0]["lr"] = task.learning_rate * rate
-        with autocast(run.device):
-            loss = task.loss(np.random.default_rng([run.seed, step]))
-        losses.append(loss.item())
-        if not math.isfinite(losses[-1]):
-            raise MfnError(f"the loss is not finite at step {step}; the last checkpoint is kept")
+    state = Checkpoint(run.folder, task, optimiser)
+    workers = min((os.cpu_count() or 1) // world.size, _MOST_WORKERS) * (world.device.type != "cpu")
+    steps = range(state.step, recipe.steps or 2**62)
+    history: defaultdict[str, list[float]] = defaultdict(list)
+    started, saved = time.monotonic() - state.spent, state.spent
+    for batch in DataLoader(_Batches(task, run), None, sampler=steps, num_workers=workers):
+        if state.spent >= 60 * run.minutes:
+            break
+        torch.manual_seed(hash((run.seed, world.rank, state.step)) % 2**63)
+        optimiser.param_groups[0]["lr"] = run.learning_rate(state.step, state.spent)
+        with autocast(world.device):
+            terms = task(*(tensor.to(world.device) for tensor in batch))
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        nn.utils.clip_grad_norm_(parameters, 1.0)
+        values = torch.stack(list(terms.values()))
+        values.sum().backward()  # type: ignore[no-untyped-call]
+        # Every process takes the same view of the loss and of the time, and so stops together.
+        shared = torch.cat([values.detach(), values.new_tensor([time.monotonic() - started])])
+        world.average([shared, *(p.grad for p in parameters if p.grad is not None)])
+        *losses, spent = shared.tolist()
+        if not math.isfinite(sum(losses)):
+            raise MfnError(f"the loss is not finite at step {state.step}; the checkpoint is kept")
+        for group in groups:
+            nn.utils.clip_grad_norm_(group, 1.0, foreach=True)
         optimiser.step()
-        step, spent = step + 1, time.monotonic() - started
-        _follow(average, task.network, max(1 - _AVERAGE_DECAY, 10 / (step + 9)))
+        state.advance(spent)
+        for name, loss in zip(terms, losses, strict=True):
+            history[name].append(loss)
         if spent - saved > _SAVE_EVERY_S:
-            log.info("%.1f min, step %d, loss %.4f", spent / 60, step, np.mean(losses))
-            save()
-            saved, losses = spent, []
-    save()
-    return step
+            _record(run, state, history)
+            saved = spent
+    _record(run, state, history)
 
 
-def _follow(average: nn.Module, network: nn.Module, weight: float) -> None:
-    for ours, theirs in zip(store.own(average).values(), store.own(network).values(), strict=True):
-        ours.lerp_(theirs, weight)
-
-
-def _resume(path: Path, architecture: str, parts: dict[str, Any]) -> tuple[int, float]:
-    if not path.exists():
-        return 0, 0.0
-    state = torch.load(path, map_location="cpu", weights_only=True)
-    if (state["format"], state["architecture"]) != (FORMAT, architecture):
-        raise MfnError(
-            f"{path.parent} holds a run of '{state['architecture']}'; use another folder"
-        )
-    for name, part in parts.items():
-        part.load_state_dict(state[name])
-    log.info("resuming at step %d, after %.1f min", state["step"], state["spent"] / 60)
-    return state["step"], state["spent"]
+def _record(run: Run, state: Checkpoint, history: dict[str, list[float]]) -> None:
+    means = {name: float(np.mean(history.pop(name))) for name in list(history)}
+    if run.world.rank:
+        return
+    state.save()
+    listed = "".join(f", {name} {mean:.4f}" for name, mean in means.items())
+    log.info("%.1f min, step %d%s", state.spent / 60, state.step, listed)
+    with SummaryWriter(run.folder / "tensorboard") as board:
+        for name, mean in means.items():
+            board.add_scalar(f"loss/{name}", mean, state.step)
+        board.add_image("preview", preview(state.average)[..., ::-1], state.step, dataformats="HWC")

@@ -1,72 +1,97 @@
 """Training the `accurate` detector's head, on backbone features that are computed once."""
 
 import logging
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from mfn_model.accurate import AccurateDetector
+from mfn_model.accurate import CELLS, AccurateDetector
 from mfn_model.segmenter import brighten
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.errors import MfnError
-from mfn_training.corpus import Picture, read
-from mfn_training.loop import autocast
-from mfn_training.targets import from_mask, segmentation_loss, to_rgb
+from mfn_training.data.augment import degrade, recolour
+from mfn_training.data.corpus import Picture
+from mfn_training.data.targets import from_mask, scale_to_patches, stack, to_rgb
+from mfn_training.losses.segmentation import segmentation_loss
+from mfn_training.recipe import Recipe
+from mfn_training.task import Task
+from mfn_training.world import autocast
 
 log = logging.getLogger(__name__)
 
-_CROP, _BATCH, _CELLS = 16, 16, 4
+_MOST_PICTURES = 2000
+"""The features of each take about 4 MB."""
 
 
-def scale_to_patches(image: Bytes, short_side: float, stride: int) -> Bytes:
-    scale = short_side / min(image.shape[:2]) / stride
-    height, width = (round(side * scale) * stride for side in image.shape[:2])
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+class TeacherTask(Task):
+    """Each picture is seen whole, and once more as a mirrored, degraded part."""
 
-
-class TeacherTask:
     architecture = "accurate"
-    learning_rate = 1.5e-3
+    network: AccurateDetector
 
-    def __init__(self, pictures: list[Picture], device: torch.device) -> None:
+    def __init__(self, pictures: Sequence[Picture], recipe: Recipe, device: torch.device) -> None:
+        super().__init__()
         self.network = AccurateDetector().to(device)
-        self.auxiliary = nn.Identity()
-        self._device = device
-        labelled = [(p.path, p.mask) for p in pictures if p.mask]
-        if not labelled:
-            raise MfnError("training 'accurate' needs images with masks/<stem>.png beside them")
+        self._size, self._patches = recipe.batch, recipe.crop // self.network.stride
+        if not (labelled := [p for p in pictures if p.mask and p.mask.whole]):
+            raise MfnError("training 'accurate' needs images with masks; see docs/training.md")
+        labelled = labelled[:: len(labelled) // _MOST_PICTURES + 1]
         log.info("computing the features of %d labelled images", len(labelled))
         random = np.random.default_rng(0)
-        self._examples = [
-            self._example(read(path), read(mask, cv2.IMREAD_GRAYSCALE), random)
-            for path, mask in labelled
+        self.views = [
+            self._prepared(*view, device) for p in labelled for view in self._views(p, random)
         ]
 
-    def _example(
-        self, image: Bytes, mask: Bytes, random: np.random.Generator
-    ) -> tuple[Tensor, Tensor]:
-        if random.random() < 0.15:
-            image = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    def _views(
+        self, picture: Picture, random: np.random.Generator
+    ) -> list[tuple[Bytes, Bytes, float]]:
+        """Images and masks, each with the short side to scale it to."""
+        image = picture.read()
+        mask = picture.classes(image.shape)
+        (height, width), share = mask.shape, random.uniform(0.55, 0.9)
+        rows, columns = int(height * share), int(min(width, 1.4 * height) * share)
+        y, x = random.integers(height - rows + 1), random.integers(width - columns + 1)
+        part, marks = (a[y : y + rows, x : x + columns][:, ::-1].copy() for a in (image, mask))
         # Attention cost is quadratic, so wide frames are taken smaller.
         side = min(self.network.side, 620 / (max(mask.shape) / min(mask.shape)) ** 0.5)
-        side = max(side * random.uniform(0.75, 1), _CROP * self.network.stride)
-        image = scale_to_patches(image, side, self.network.stride)
-        with torch.no_grad(), autocast(self._device):
-            features = self.network.features(brighten(to_rgb([image], self._device)))[0]
-        grid = (features.shape[2] * _CELLS, features.shape[1] * _CELLS)
-        target = cv2.resize(from_mask(mask), grid, interpolation=cv2.INTER_AREA)
-        return features.bfloat16().cpu(), torch.from_numpy(target).permute(2, 0, 1)
+        part_side = self.network.side * share * random.uniform(0.8, 1.15)
+        return [
+            (image, mask, side * random.uniform(0.75, 1)),
+            (degrade(recolour(part, random), random), marks, part_side),
+        ]
 
-    def loss(self, random: np.random.Generator) -> Tensor:
-        crops, targets = [], []
-        for index in random.integers(len(self._examples), size=_BATCH):
-            features, target = self._examples[index]
-            y, x = (int(random.integers(side - _CROP + 1)) for side in features.shape[1:])
-            crops.append(features[:, y : y + _CROP, x : x + _CROP])
-            targets.append(
-                target[:, y * _CELLS :, x * _CELLS :][:, : _CROP * _CELLS, : _CROP * _CELLS]
+    def _prepared(
+        self, image: Bytes, mask: Bytes, side: float, device: torch.device
+    ) -> list[Tensor]:
+        stride = self.network.stride
+        image = scale_to_patches(image, max(side, self._patches * stride), stride)
+        rgb = brighten(to_rgb([image], device))
+        with torch.no_grad(), autocast(device):
+            features = self.network.features(rgb)
+        grid = features.shape[3] * CELLS, features.shape[2] * CELLS
+        target = cv2.resize(from_mask(mask), grid, interpolation=cv2.INTER_AREA)
+        return [features.half().cpu(), rgb.half().cpu(), stack([target])]
+
+    def batch(self, random: np.random.Generator) -> list[Tensor]:
+        crops = []
+        for index in random.integers(len(self.views), size=self._size):
+            rows, columns = self.views[index][0].shape[2:]
+            y, x = (int(random.integers(side - self._patches + 1)) for side in (rows, columns))
+            crops.append(
+                [
+                    layer.narrow(2, y * step, self._patches * step).narrow(
+                        3, x * step, self._patches * step
+                    )
+                    for layer in self.views[index]
+                    for step in [layer.shape[2] // rows]
+                ]
             )
-        scores = self.network.head(torch.stack(crops).to(self._device).float())
-        return segmentation_loss(scores, torch.stack(targets).to(self._device))
+        return [torch.cat(layers) for layers in zip(*crops, strict=True)]
+
+    def forward(self, *batch: Tensor) -> dict[str, Tensor]:
+        features, rgb, targets = batch
+        scores = self.network.decode(features.float(), rgb.float())
+        return {"labels": segmentation_loss(scores, targets)}

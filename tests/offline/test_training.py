@@ -1,0 +1,179 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from mfn_model import files, store
+from mfn_model.mfn import ABLATIONS
+from mfn_pipeline.cli import offline
+from mfn_pipeline.errors import MfnError
+from mfn_training import loop
+from mfn_training.checkpoint import STATE, WEIGHTS
+from mfn_training.inpainter import InpainterTask
+from mfn_training.losses.features import Backbone
+from mfn_training.recipe import RECIPES
+from mfn_training.student import StudentTask
+from mfn_training.train import train
+from support import ISOLATED, MFN, needs_namespace
+
+SMALL = replace(RECIPES["mfn"], batch=2, crop=64, adversarial=0.01)
+STAND_INS = {"prior_backbone": "resnet18.a1_in1k", "perceptual_backbone": "resnet18.a1_in1k"}
+
+
+def total(task, seed=0):
+    return sum(task(*task.batch(np.random.default_rng(seed))).values())
+
+
+@pytest.mark.parametrize(
+    "design", ["fast", "realtime", *(f"realtime-{part}" for part in ABLATIONS)]
+)
+def test_a_few_steps_lower_the_loss_of_each_design(examples, design, tmp_path):
+    torch.manual_seed(0)
+    task = (
+        StudentTask(examples, SMALL, False)
+        if design == "fast"
+        else InpainterTask(examples, SMALL, design)
+    )
+    optimiser, losses = torch.optim.Adam(task.network.parameters(), 1e-4), []
+    for _ in range(3):
+        losses.append(total(task))
+        optimiser.zero_grad()
+        losses[-1].backward()
+        optimiser.step()
+    assert losses[-1] < losses[0]
+    store.save(task.network, design, tmp_path / WEIGHTS)
+    assert store.load(tmp_path / WEIGHTS)[1] == design
+
+
+def test_every_term_of_the_paper_recipe_is_live(examples, world, tmp_path):
+    recipe = replace(RECIPES["paper"], steps=2, batch=1, crop=64, **STAND_INS)
+    task = InpainterTask(examples, recipe, "paper")
+    task.network.preset = replace(task.network.preset, tile=64)
+    loop.optimise(task, loop.Run(tmp_path, np.inf, recipe, world))
+    terms = task(*task.batch(np.random.default_rng(0)))
+    assert terms.keys() == {
+        "reconstruction",
+        "prior",
+        "perceptual",
+        "style",
+        "adversarial",
+        "adversary",
+    }
+    weights = next(task.network.prompter.parameters()), next(task.adversary.parameters())
+    for name, term in terms.items():
+        slopes = torch.autograd.grad(term, weights, retain_graph=True, allow_unused=True)
+        reached = [slope is not None and bool(slope.any()) for slope in slopes]
+        assert reached == [name != "adversary", name == "adversary"], name
+    board = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    assert len(board.Tags()["scalars"]) == 6 and board.Images("preview")
+
+
+def test_the_papers_schedule_and_backbones(world, monkeypatch):
+    recipe, create = RECIPES["paper"], timm.create_model
+    rates = [
+        loop.Run(Path(), np.inf, recipe, world).learning_rate(n, 0) for n in (0, 180_000, 200_000)
+    ]
+    assert rates == pytest.approx([1e-4, 1e-4, 1e-5])
+    monkeypatch.setattr(
+        timm, "create_model", lambda *a, **k: create(*a, **k | {"pretrained": False})
+    )
+    for name, count in ((recipe.prior_backbone, 4), (recipe.perceptual_backbone, 5)):
+        assert len(Backbone(name, count)(torch.zeros(1, 3, 64, 64))) == count
+
+
+def test_no_object_is_a_target(examples):
+    """With the prior off, since its classifier looks at the whole tile."""
+    task = InpainterTask(
+        examples, replace(SMALL, prior=0, perceptual=0, style=0, adversarial=0), "realtime"
+    )
+    (tiles,) = task.batch(np.random.default_rng(0))
+    tiles[:, 3, :20], tiles[:, 4, :20] = 255, 0
+    other = tiles.clone()
+    other[:, :3, :20] = 255 - other[:, :3, :20]
+    assert task(tiles) == task(other)
+
+
+@pytest.mark.parametrize("design", ["realtime", "accurate"])
+def test_resuming_is_exact(data, world, tmp_path, design):
+    def run(folder, minutes):
+        given = loop.Run(tmp_path / folder, minutes, replace(SMALL, steps=4), world)
+        return load_file(train(design, [data / "a"], given, None, None))
+
+    whole, part = run("whole", np.inf), run("parts", 1e-9)
+    assert torch.load(tmp_path / "parts" / STATE)["step"] == 1
+    resumed = run("parts", np.inf)
+    assert all(torch.equal(resumed[name], tensor) for name, tensor in whole.items())
+    assert not all(torch.equal(part[name], tensor) for name, tensor in whole.items())
+    assert (tmp_path / "parts" / STATE).stat().st_size < 4e7
+    with pytest.raises(MfnError, match=f"holds a run of '{design}'"):
+        train("fast", [data / "a"], loop.Run(tmp_path / "parts", 1, SMALL, world), None, None)
+
+
+def test_from_scratch_opens_none_of_the_shipped_weights(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "load", None)
+    offline.train("fast", [data / "b"], tmp_path, minutes=1e-6, from_scratch=True)
+    monkeypatch.undo()
+    ours, shipped = (
+        store.load(p)[0].fine.weight for p in (tmp_path / WEIGHTS, files.DETECTORS["fast"])
+    )
+    assert (ours - shipped).abs().mean() > 0.01
+
+
+@needs_namespace
+def test_two_processes_share_their_gradients(data, world, tmp_path):
+    (tmp_path / "r.yaml").write_text(
+        "{steps: 1, batch: 2, crop: 64, prior: 0, perceptual: 0, style: 0}"
+    )
+    recipe = replace(SMALL, steps=1, prior=0.0, perceptual=0.0, style=0.0, adversarial=0.0)
+    launch = [
+        Path(sys.executable).with_name("torchrun"),
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        "--master-port=29511",
+        "--no-python",
+    ]
+    command = [
+        MFN,
+        "train",
+        "mfn",
+        data / "a",
+        "--out",
+        "two",
+        "--recipe",
+        "r.yaml",
+        "--device",
+        "cpu",
+    ]
+    subprocess.run(
+        [*ISOLATED, *launch, *command],
+        cwd=tmp_path,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        check=True,
+    )
+
+    def moment(folder):
+        state = torch.load(tmp_path / folder / STATE)["optimiser"]
+        return torch.cat([entry["exp_avg"].flatten() for entry in state.values()])
+
+    for rank in (0, 1):
+        alone = loop.Run(tmp_path / str(rank), np.inf, recipe, world)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(
+                loop._Batches,
+                "__getitem__",
+                lambda own, step, rank=rank: own._task.batch(
+                    np.random.default_rng([0, rank, step])
+                ),
+            )
+            train("realtime", [data / "a"], alone, None, files.INPAINTER)
+    both, singles = moment("two"), torch.stack([moment("0"), moment("1")], 1)
+    shares = torch.linalg.lstsq(singles, both[:, None]).solution
+    assert shares.min() > 0.05 and torch.cosine_similarity(singles @ shares[:, 0], both, 0) > 0.99

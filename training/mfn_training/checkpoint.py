@@ -1,0 +1,81 @@
+"""A run's folder: everything that resuming needs, and the averaged weights."""
+
+import copy
+import logging
+import pickle
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from mfn_model import store
+from mfn_model.files import FORMAT
+from mfn_pipeline.errors import MfnError
+from mfn_pipeline.staging import staged
+from mfn_training.losses.features import Backbone
+from mfn_training.task import Task
+
+log = logging.getLogger(__name__)
+
+WEIGHTS, STATE = "weights.safetensors", "state.pt"
+_AVERAGE_DECAY = 0.997
+
+
+class Checkpoint:
+    def __init__(self, folder: Path, task: Task, optimiser: torch.optim.Optimizer) -> None:
+        self._folder, self._task, self._optimiser = folder, task, optimiser
+        self.average = copy.deepcopy(task.network).eval()
+        self.step, self.spent = 0, 0.0
+        if (folder / STATE).exists():
+            self._resume(folder / STATE)
+
+    def advance(self, spent: float) -> None:
+        """Count a step, and move the average towards its result."""
+        self.step, self.spent = self.step + 1, spent
+        ours, theirs = (list(store.own(n).values()) for n in (self.average, self._task.network))
+        torch._foreach_lerp_(ours, theirs, max(1 - _AVERAGE_DECAY, 10 / (self.step + 9)))
+
+    def save(self) -> None:
+        state = {
+            "format": FORMAT,
+            "architecture": self._task.architecture,
+            "step": self.step,
+            "spent": self.spent,
+            "trained": _trained(self._task),
+            "average": store.own(self.average),
+            "optimiser": self._optimiser.state_dict()["state"],
+        }
+        with staged(self._folder / STATE, replace=True) as draft:
+            torch.save(state, draft)
+            store.save(self.average, self._task.architecture, draft.with_name(WEIGHTS))
+
+    def _resume(self, path: Path) -> None:
+        try:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+        except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
+            raise MfnError(f"{path} is not a checkpoint of `mfn train`") from error
+        if (state["format"], state["architecture"]) != (FORMAT, self._task.architecture):
+            raise MfnError(
+                f"{path.parent} holds a run of '{state['architecture']}'; use another folder"
+            )
+        if _shapes(state["trained"]) != _shapes(_trained(self._task)):
+            raise MfnError(f"{path.parent} holds a run with other losses; use another folder")
+        self._task.load_state_dict(state["trained"], strict=False)
+        self.average.load_state_dict(state["average"], strict=False)
+        self._optimiser.load_state_dict(
+            self._optimiser.state_dict() | {"state": state["optimiser"]}
+        )
+        self.step, self.spent = state["step"], state["spent"]
+        log.info("resuming at step %d, after %.1f min", self.step, self.spent / 60)
+
+
+def _trained(task: nn.Module) -> dict[str, Tensor]:
+    frozen = [f"{name}." for name, part in task.named_children() if isinstance(part, Backbone)]
+    skipped = (*frozen, "network.frozen.")
+    return {
+        name: value for name, value in task.state_dict().items() if not name.startswith(skipped)
+    }
+
+
+def _shapes(tensors: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}

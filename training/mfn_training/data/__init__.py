@@ -1,0 +1,1 @@
+"""From recordings and data sets to training samples."""

@@ -1,0 +1,75 @@
+"""Random views of a picture, as other cameras and other light would show it."""
+
+import math
+
+import cv2
+import numpy as np
+
+from mfn_pipeline.arrays import Bytes
+
+
+def log_uniform(random: np.random.Generator, low: float, high: float) -> float:
+    return math.exp(random.uniform(math.log(low), math.log(high)))
+
+
+def recolour(image: Bytes, random: np.random.Generator, strength: float = 1.0) -> Bytes:
+    """Change saturation, white balance, gamma and contrast; sometimes drop the colour."""
+    saturation = (
+        0.0 if random.random() < 0.12 * strength else 1 + strength * random.uniform(-0.5, 0.5)
+    )
+    mixing = saturation * np.eye(3) + (1 - saturation) * np.array([[0.114, 0.587, 0.299]])
+    levels = np.linspace(0, 1, 256)[:, None] ** (log_uniform(random, 0.55, 1.6) ** strength)
+    levels = levels * log_uniform(random, 0.55, 1.35) ** strength
+    levels = levels * random.normal(1, 0.06 * strength * (saturation > 0), 3)
+    levels += strength * random.uniform(-0.03, 0.1)
+    table = (levels.clip(0, 1) * 255).astype(np.uint8)[:, None]
+    return cv2.LUT(cv2.transform(image, mixing), table)
+
+
+def degrade(image: Bytes, random: np.random.Generator) -> Bytes:
+    """Sometimes add glare, blur, night, sensor noise or compression, in a camera's own order."""
+    for chance, change in (
+        (0.08, _glare),
+        (0.17, _defocus),
+        (0.06, _shake),
+        (0.1, _night),
+        (0.1, _noise),
+        (0.2, _compress),
+    ):
+        if random.random() < chance:
+            image = change(image, random)
+    return image
+
+
+def _glare(image: Bytes, random: np.random.Generator) -> Bytes:
+    rays = np.indices((16, 16)).T / 16 - random.random(2)
+    glow = random.uniform(0.3, 0.9) * np.exp(-(rays**2).sum(2) / log_uniform(random, 0.02, 0.6))
+    weight = cv2.resize(glow.astype(np.float32), image.shape[1::-1])
+    return cv2.blendLinear(np.full_like(image, 255), image, weight, 1 - weight)
+
+
+def _defocus(image: Bytes, random: np.random.Generator) -> Bytes:
+    return cv2.GaussianBlur(image, (0, 0), log_uniform(random, 0.6, 2.6))
+
+
+def _shake(image: Bytes, random: np.random.Generator) -> Bytes:
+    return cv2.blur(image, (2 * int(random.integers(1, 6)) + 1, int(random.choice((1, 3)))))
+
+
+def _night(image: Bytes, random: np.random.Generator) -> Bytes:
+    """Few levels and much noise, lifted again as the detector lifts a dark frame."""
+    levels = np.linspace(0, 1, 256)
+    table = 255 * log_uniform(random, 0.12, 0.6) * levels ** random.uniform(1, 1.8)
+    dark = _noise(cv2.LUT(image, table.astype(np.uint8)), random, 5)
+    return cv2.LUT(dark, (255 * levels ** random.uniform(0.35, 0.65)).astype(np.uint8))
+
+
+def _noise(image: Bytes, random: np.random.Generator, most: int = 16) -> Bytes:
+    amplitude = int(random.integers(most // 5, most))
+    noise = random.integers(2 * amplitude, size=image.shape, dtype=np.uint8)
+    return cv2.addWeighted(image, 1, noise, 1, -amplitude)
+
+
+def _compress(image: Bytes, random: np.random.Generator) -> Bytes:
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(12, 60))]
+    return np.asarray(cv2.imdecode(cv2.imencode(".jpg", image, quality)[1], cv2.IMREAD_COLOR))

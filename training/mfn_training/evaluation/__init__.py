@@ -1,0 +1,1 @@
+"""`mfn eval`: the measures of both papers, and of privacy."""

@@ -1,0 +1,19 @@
+"""What the training loop needs from each network."""
+
+import numpy as np
+from torch import Tensor, nn
+
+
+class Task(nn.Module):
+    """Every parameter that wants a gradient is trained, but only `network` is shipped."""
+
+    network: nn.Module
+    architecture: str
+
+    def batch(self, random: np.random.Generator) -> list[Tensor]:
+        """On the CPU, and perhaps in another process."""
+        raise NotImplementedError
+
+    def forward(self, *batch: Tensor) -> dict[str, Tensor]:
+        """The terms of the loss, already weighted."""
+        raise NotImplementedError
