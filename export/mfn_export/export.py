@@ -8,18 +8,18 @@ from mfn_export.to_onnx import write_graph
 from mfn_model import store
 from mfn_pipeline.engines import open_engine
 from mfn_pipeline.engines.graph import Graph
-from mfn_pipeline.engines.torch_engine import TorchEngine
+from mfn_pipeline.engines.torch_engine import ReferenceEngine
 from mfn_pipeline.errors import MfnError
 from mfn_pipeline.staging import staged
 
 
-def export(weights: Path, output: Path, tensorrt: bool = False) -> list[str]:
+def export(weights: Path, output: Path, tensorrt: bool = False, replace: bool = False) -> list[str]:
     """Write the graph, and with `tensorrt` its engine beside it. Return the parity results."""
     if output.suffix != ".onnx":
         raise MfnError(f"the output must end in .onnx, unlike {output}")
-    with staged(output) as draft:
+    with staged(output, replace) as draft:
         write_graph(*store.load(weights), draft)
-        graph, reference = Graph.read(draft), TorchEngine(weights)
+        graph, reference = Graph.read(draft), ReferenceEngine(weights)
         results = [compare(graph, open_engine(graph, "openvino"), reference)]
         if tensorrt:
             results.append(compare(graph, open_engine(graph, "tensorrt"), reference))

@@ -1,5 +1,6 @@
 """Comparing an engine with the float32 reference, on real and on degenerate inputs."""
 
+import importlib.util
 from collections.abc import Iterator
 
 import cv2
@@ -16,17 +17,29 @@ LEAST_PSNR = 40.0
 LEAST_AGREEMENT = 0.99
 
 
+def reference_for(graph: Graph) -> Engine:
+    """PyTorch where that is installed, and otherwise OpenVINO; in float32 either way."""
+    if all(map(importlib.util.find_spec, ("torch", "timm", "safetensors"))):
+        from mfn_pipeline.engines.torch_engine import ReferenceEngine
+
+        return ReferenceEngine(graph.path)
+    from mfn_pipeline.engines.openvino_engine import OpenVINOEngine
+
+    return OpenVINOEngine(graph, 0, exact=True)
+
+
 def compare(graph: Graph, engine: Engine, reference: Engine) -> str:
     """Return the worst result in words, or raise if it is not good enough."""
     if graph.role == "detector":
         worst = min(_agreement(engine.run(x), reference.run(x)) for x in _frames(graph))
         passed, result = worst >= LEAST_AGREEMENT, f"{worst:.2%} of labels agree"
     else:
-        worst = min(_psnr(x, engine.run(x), reference.run(x)) for x in _tiles(graph.side))
+        tiles = np.stack(list(_tiles(graph.side)))
+        worst = min(map(_psnr, tiles, engine.run(tiles), reference.run(tiles)))
         passed, result = worst >= LEAST_PSNR, f"{worst:.1f} dB inside holes"
     if not passed:
-        raise EngineError(f"{engine.name} differs from PyTorch: at worst {result}")
-    return f"{engine.name} matches PyTorch: at worst {result}"
+        raise EngineError(f"{engine.name} differs from float32 {reference.name}: at worst {result}")
+    return f"{engine.name} matches float32 {reference.name}: at worst {result}"
 
 
 def _pictures(width: int, height: int) -> Iterator[Bytes]:
@@ -45,7 +58,7 @@ def _tiles(side: int) -> Iterator[Bytes]:
         for size in (0, 1, side // 3, side):
             hole, start = np.zeros((side, side), np.uint8), (side - size) // 2
             hole[start : start + size, start : start + size] = 255
-            yield np.dstack([picture, hole])[None]
+            yield np.dstack([picture, hole])
 
 
 def _agreement(ours: Bytes, theirs: Bytes) -> float:

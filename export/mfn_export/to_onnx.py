@@ -19,14 +19,15 @@ _OPSET = 18
 
 def write_graph(network: Network, architecture: str, path: Path) -> None:
     """Each weight keeps its PyTorch name and shape, so that it loads back for training."""
+    count = torch.export.Dim("count", min=1, max=64)
     if isinstance(network, MFN):
         side = stride = network.preset.tile
-        role, example, shapes = "inpainter", torch.zeros(1, side, side, 4), None
+        role, example, shapes = "inpainter", torch.zeros(2, side, side, 4), ({0: count},)
     else:
         side, stride = network.side, network.stride
-        role, example = "detector", torch.zeros(1, 8 * stride, 12 * stride, 3)
+        role, example = "detector", torch.zeros(2, 8 * stride, 12 * stride, 3)
         rows, columns = (torch.export.Dim(name, min=2, max=512) for name in ("rows", "columns"))
-        shapes = ({1: stride * rows, 2: stride * columns},)
+        shapes = ({0: count, 1: stride * rows, 2: stride * columns},)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

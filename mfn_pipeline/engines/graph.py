@@ -13,6 +13,12 @@ from mfn_pipeline.errors import MfnError
 
 MOST_ASPECT = 8
 """A frame's long side is at most this many times its short side."""
+MOST_BATCH = 8
+"""Tiles, or cameras, in one run on a GPU."""
+
+
+class ForeignGraph(MfnError):
+    """An Ultralytics model, which only its own loader can run."""
 
 
 @dataclass(frozen=True)
@@ -25,11 +31,16 @@ class Graph:
 
     @classmethod
     def read(cls, path: Path) -> "Graph":
+        foreign = ForeignGraph(f"{path} is an Ultralytics model, not a graph of `mfn export`")
+        if path.suffix.lower() in (".pt", ".engine"):
+            raise foreign
         try:
             model = onnx.load(path, format="protobuf", load_external_data=False)
         except DecodeError as error:
             raise MfnError(f"{path} is not an ONNX graph") from error
         facts = {entry.key: entry.value for entry in model.metadata_props}
+        if "names" in facts:
+            raise foreign
         if facts.get("format") != FORMAT:
             raise MfnError(f"{path} is not a graph in format {FORMAT} of `mfn export`")
         return cls(path, facts["role"], int(facts["side"]), int(facts["stride"]))
@@ -39,13 +50,17 @@ class Graph:
         height, width = (round(side * scale / self.stride) * self.stride for side in shape[:2])
         return width, height
 
-    def shape_range(self) -> list[tuple[int, ...]]:
-        """The smallest, the usual and the largest input."""
+    def profiles(self) -> list[list[tuple[int, ...]]]:
+        """The smallest, usual and largest input of each kind: common, very wide, and upright."""
+        side, least = self.side, 2 * self.stride
         if self.role == "inpainter":
-            return [(1, self.side, self.side, 4)] * 3
-        width, height = self.rounded((9, 16), self.side / 9)
-        least, most = 2 * self.stride, MOST_ASPECT * self.side
-        return [(1, least, least, 3), (1, height, width, 3), (1, most, most, 3)]
+            return [[(count, side, side, 4) for count in (1, MOST_BATCH // 2, MOST_BATCH)]]
+        usual, longest = self.rounded((9, 16), side / 9)[0], MOST_ASPECT * side
+        return [
+            [(1, least, least, 3), (1, side, usual, 3), (MOST_BATCH, side, 2 * side, 3)],
+            [(1, side, 2 * side, 3), (1, side, 3 * side, 3), (1, side, longest, 3)],
+            [(1, side, side, 3), (1, usual, side, 3), (1, longest, side, 3)],
+        ]
 
 
 def cached(source: Path, suffix: str, *keys: str) -> Path:

@@ -14,15 +14,21 @@ import openvino  # noqa: E402
 
 
 class OpenVINOEngine:
-    name = "openvino"
+    """Inputs run one by one: on a CPU a batch is no faster, and a fixed shape is."""
 
-    def __init__(self, graph: Graph, one_thread: bool) -> None:
+    name, batch = "openvino", 1
+
+    def __init__(self, graph: Graph, threads: int, exact: bool = False) -> None:
         # Unpinned threads share the cores with decoding, encoding and other nodes.
-        options = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
-        if one_thread:
-            options["INFERENCE_NUM_THREADS"] = 1
-        compiled = openvino.Core().compile_model(graph.path, "CPU", options)
-        self._request = compiled.create_infer_request()
+        options: dict[str, object] = {"ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": threads}
+        options |= {"INFERENCE_PRECISION_HINT": "f32"} if exact else {}
+        core = openvino.Core()
+        model = core.read_model(graph.path)
+        shape = model.input().partial_shape
+        model.reshape([1, *list(shape)[1:]])
+        self._request = core.compile_model(model, "CPU", options).create_infer_request()
 
     def run(self, batch: Bytes) -> Bytes:
-        return np.asarray(self._request.infer(batch, share_inputs=True)[0])
+        return np.concatenate(
+            [self._request.infer(one[None], share_inputs=True)[0] for one in batch]
+        )

@@ -1,4 +1,4 @@
-"""PyTorch in float32: the reference that the other engines are compared with."""
+"""PyTorch: the float32 reference on the CPU, and FP16 with CUDA graphs on a GPU."""
 
 from pathlib import Path
 
@@ -6,15 +6,67 @@ import torch
 
 from mfn_model import store
 from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.engines.graph import MOST_BATCH
+from mfn_pipeline.engines.replay import Replay, Replays, Shape
+
+_WARM_UP_RUNS = 3
 
 
-class TorchEngine:
+class ReferenceEngine:
+    name, batch = "torch (cpu)", 1
+
     def __init__(self, weights: Path) -> None:
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        self._network = store.load(weights)[0].to(self._device)
-        self.name = f"torch ({self._device})"
+        self._network = store.load(weights)[0]
 
     def run(self, batch: Bytes) -> Bytes:
         with torch.inference_mode():
-            result: torch.Tensor = self._network(torch.tensor(batch, device=self._device))
-        return result.contiguous().cpu().numpy()
+            return (
+                torch.cat([self._network(one) for one in torch.split(torch.tensor(batch), 1)])
+                .contiguous()
+                .numpy()
+            )
+
+
+class CudaEngine:
+    batch = MOST_BATCH
+
+    def __init__(self, weights: Path) -> None:
+        self.name = f"torch ({torch.cuda.get_device_name()})"
+        self._network = store.load(weights)[0].half().cuda()
+        self._network.to(memory_format=torch.channels_last)
+        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        torch.cuda.synchronize()
+        self._replays = Replays(self._record, lambda shape: MOST_BATCH)
+
+    def run(self, batch: Bytes) -> Bytes:
+        with torch.no_grad(), torch.cuda.stream(self._stream):
+            return self._replays(batch)
+
+    def _record(self, shape: Shape) -> Replay:
+        given = torch.zeros(shape, dtype=torch.uint8, pin_memory=True)
+        inputs = given.cuda()
+        for _ in range(_WARM_UP_RUNS):
+            self._network(inputs)
+        self._stream.synchronize()
+        # Not `torch.cuda.graph`, which waits for the whole device while other threads may record.
+        graph = torch.cuda.CUDAGraph()
+        graph.capture_begin(capture_error_mode="thread_local")
+        try:
+            outputs = self._network(inputs).contiguous()
+        finally:
+            graph.capture_end()
+        taken = torch.empty(outputs.shape, dtype=torch.uint8, pin_memory=True)
+
+        def replay(batch: Bytes) -> Bytes:
+            given.numpy()[: len(batch)] = batch
+            inputs.copy_(given, non_blocking=True)
+            graph.replay()
+            taken.copy_(outputs, non_blocking=True)
+            self._stream.synchronize()
+            return taken.numpy()[: len(batch)].copy()
+
+        return replay
+
+
+def open_torch(weights: Path) -> ReferenceEngine | CudaEngine:
+    return CudaEngine(weights) if torch.cuda.is_available() else ReferenceEngine(weights)

@@ -5,6 +5,8 @@ import threading
 import time
 import weakref
 
+import numpy as np
+
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.engines import Engine
 from mfn_pipeline.errors import HUNG
@@ -13,20 +15,28 @@ _TICK_S = 0.25
 
 
 class Watched:
-    """An engine with a deadline. Ticks are counted, not time, so a suspended job may resume."""
+    """An engine that threads take turns at, with a deadline for each input.
+
+    Ticks are counted, not time, so a suspended job may resume.
+    """
 
     def __init__(self, engine: Engine, seconds: float) -> None:
-        self.name = engine.name
+        self.name, self.batch = engine.name, engine.batch
+        self._turn = threading.Lock()
         self._engine, self._seconds = engine, seconds
         self._call: object | None = None
         threading.Thread(target=self._watch, args=[weakref.ref(self)], daemon=True).start()
 
     def run(self, batch: Bytes) -> Bytes:
-        self._call = object()
-        try:
-            return self._engine.run(batch)
-        finally:
-            self._call = None
+        with self._turn:
+            try:
+                results = []
+                for start in range(0, len(batch), self.batch):
+                    self._call = object()
+                    results.append(self._engine.run(batch[start : start + self.batch]))
+                return np.concatenate(results)
+            finally:
+                self._call = None
 
     @staticmethod
     def _watch(reference: "weakref.ref[Watched]") -> None:

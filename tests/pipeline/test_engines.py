@@ -1,13 +1,18 @@
 import importlib.util
+import sys
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import tensorrt_rtx
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
-from mfn_export.parity import compare
+from mfn_export.parity import compare, reference_for
 from mfn_model import files
-from mfn_pipeline.engines import open_engine
-from mfn_pipeline.engines.graph import Graph
+from mfn_pipeline.engines import choice, open_engine, tensorrt_build
+from mfn_pipeline.engines.graph import MOST_ASPECT, Graph
 from mfn_pipeline.engines.tensorrt_build import build
 from mfn_pipeline.errors import EngineError
 from mfn_pipeline.pipeline import Pipeline
@@ -16,21 +21,31 @@ from support import assert_cleaned
 
 HAS_TENSORRT = importlib.util.find_spec("tensorrt") and torch.cuda.is_available()
 needs_gpu = pytest.mark.skipif(not HAS_TENSORRT, reason="needs TensorRT and an NVIDIA GPU")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 each_graph = pytest.mark.parametrize(
     "path", [files.DETECTORS["fast"], files.INPAINTER], ids=["fast", "mfn"]
 )
 
 
 @each_graph
-@pytest.mark.parametrize("kind", ["openvino", pytest.param("tensorrt", marks=needs_gpu)])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "openvino",
+        pytest.param("tensorrt", marks=needs_gpu),
+        pytest.param("torch", marks=needs_cuda),
+    ],
+)
 def test_each_engine_matches_the_reference(path, kind):
     graph = Graph.read(path)
-    assert "matches" in compare(graph, open_engine(graph, kind), open_engine(graph, "torch"))
+    assert "matches" in compare(graph, open_engine(graph, kind), reference_for(graph))
 
 
 @each_graph
-def test_tensorrt_builds_the_shipped_graphs(path):
+def test_tensorrt_builds_the_shipped_graphs_and_shows_progress(path, monkeypatch, caplog):
+    monkeypatch.setattr(tensorrt_build, "REPORT_EVERY_S", 0)
     assert len(build(Graph.read(path), tensorrt_rtx)) > path.stat().st_size / 2
+    assert f"building {path.name}" in caplog.text
 
 
 def test_tensorrt_names_a_graph_that_it_cannot_parse(tmp_path):
@@ -42,3 +57,25 @@ def test_tensorrt_names_a_graph_that_it_cannot_parse(tmp_path):
 @pytest.mark.parametrize("settings", [Settings(engine="torch"), Settings(detector="accurate")])
 def test_the_other_choices_clean_the_street(settings, street):
     assert_cleaned(street, Pipeline(settings).clean(street).image)
+
+
+@pytest.mark.parametrize("gpus", [0, 1])
+def test_auto_says_why_a_gpu_goes_unused(monkeypatch, caplog, gpus):
+    monkeypatch.setattr(choice, "gpu_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setitem(sys.modules, "tensorrt", SimpleNamespace(__version__="8.6.1"))
+    assert choice.best_engine.__wrapped__() == "openvino"
+    assert ("older than 10.3" in caplog.text) == ("sees no CUDA GPU" in caplog.text) == bool(gpus)
+
+
+@given(st.integers(1, 9000), st.floats(1 / MOST_ASPECT, MOST_ASPECT))
+def test_tensorrt_is_built_for_every_frame_that_is_accepted(height, aspect):
+    graph = Graph(files.DETECTORS["fast"], "detector", 448, 32)
+    shape = (
+        height,
+        min(max(round(height * aspect), -(-height // MOST_ASPECT)), MOST_ASPECT * height),
+    )
+    wanted = 1, *graph.rounded(shape, graph.side / min(shape))[::-1], 3
+    assert any(
+        np.all(np.clip(wanted, least, most) == wanted) for least, _, most in graph.profiles()
+    )

@@ -78,11 +78,11 @@ def test_the_detector_is_checked_each_minute_in_a_busy_street(
 ):
     pipeline.clean(np.zeros_like(street))
     spy = break_stage("detector", None)
-    pipeline.look(street)
+    assert pipeline.look(street).labels.any()
     assert len(spy.inputs) == 1
     later = detect.time.monotonic() + detect.CHECK_EVERY_S
     monkeypatch.setattr(detect.time, "monotonic", lambda: later)
-    pipeline.look(street)
+    assert pipeline.look(street).labels.any()
     assert len(spy.inputs) == 3
 
 

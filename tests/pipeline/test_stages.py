@@ -50,7 +50,7 @@ def test_grey_and_dark_frames_are_covered(pipeline, street, change):
 
 
 def test_people_are_told_from_vehicles(pipeline, street):
-    labels = cv2.resize(pipeline.detector(street), (768, 576), interpolation=cv2.INTER_NEAREST)
+    labels = cv2.resize(pipeline.detector([street])[0], (768, 576), interpolation=cv2.INTER_NEAREST)
     assert (labels[PERSON] == files.PERSON).all() and (labels[VAN] == files.VEHICLE).all()
 
 

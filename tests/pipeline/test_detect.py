@@ -1,0 +1,68 @@
+import threading
+
+import cv2
+import numpy as np
+import pytest
+
+from mfn_model import files
+from mfn_pipeline.classes import kind_of, read_classes
+from mfn_pipeline.media.clean import clean
+from mfn_pipeline.media.job import Job
+from mfn_pipeline.pipeline import Pipeline
+from mfn_pipeline.settings import Settings
+from support import PERSON, VAN, encode
+
+
+@pytest.mark.parametrize(
+    ("classes", "gone", "kept", "note"),
+    [("person", PERSON, VAN, "plates stay visible"), ("Vehicles", VAN, PERSON, "faces stay")],
+)
+def test_classes_choose_what_goes_and_the_summary_says_what_stays(
+    street, tmp_path, classes, gone, kept, note
+):
+    job = Job(Pipeline(Settings(classes=classes)))
+    (tmp_path / "in.png").write_bytes(encode(street, ".png"))
+    clean(job, tmp_path / "in.png", tmp_path / "out.png")
+    changed = (cv2.imread(str(tmp_path / "out.png")) != street).any(2)
+    assert changed[gone].mean() > 0.95 and changed[kept].mean() < 0.2
+    assert note in job.report.notes[0]
+
+
+def test_class_names():
+    assert read_classes(" People, vehicle") == {files.PERSON, files.VEHICLE}
+    names = "Person_sitting", "small vehicle", "carrot", "traffic light"
+    assert [kind_of(name) for name in names] == [files.PERSON, files.VEHICLE, 0, 0]
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (1000, 1850), (2060, 3780)])
+def test_a_person_80_pixels_tall_is_found_anywhere_in_4k(pipeline, street, corner):
+    frame = cv2.resize(street[330:430, 40:240], (3840, 2160))
+    place = frame[corner[0] :, corner[1] :][:100, :60]
+    place[:] = cv2.resize(street[112:196, 621:671], (60, 100))
+    assert pipeline.look(frame).holes()[corner[0] :, corner[1] :][20:70, 25:36].all()
+
+
+def test_frames_that_wait_together_are_one_batch(pipeline, break_stage, clip):
+    frames = [clip[0], clip[9], clip[5][:300], clip[20]]
+    alone = [pipeline.look(frame).labels for frame in frames]
+    spy, gate = break_stage("detector", None), threading.Event()
+    spy.batch = 8
+    pipeline._lookout._thread.submit(gate.wait)
+    views = [pipeline.look(frame) for frame in frames]
+    gate.set()
+    assert all(np.array_equal(v.labels, labels) for v, labels in zip(views, alone, strict=True))
+    assert len(spy.inputs[0]) == 3
+
+
+def test_a_fill_takes_its_grain_from_the_street_around_it(pipeline):
+    """Grain that is fine above and absent below, which no tile could carry at this size."""
+    noise = np.random.default_rng(0).integers(-12, 13, (720, 1280, 1))
+    noise[360:] = 0
+    frame = (np.full((720, 1280, 3), 110) + noise).astype(np.uint8)
+    mask = np.zeros((720, 1280), np.uint8)
+    mask[120:600, 500:800] = 255
+    filled = pipeline.clean(frame, mask=mask).image[:, 520:780].astype(float)
+    above, below = (
+        np.abs(np.diff(part, axis=1)).mean() for part in (filled[140:280], filled[450:580])
+    )
+    assert above > 5 and below < 1
