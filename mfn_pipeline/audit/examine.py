@@ -1,0 +1,176 @@
+"""One pass over every frame under a path."""
+
+import heapq
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.audit.looking import Finding, look
+from mfn_pipeline.audit.pictures import redacted
+from mfn_pipeline.camera import Camera, turned
+from mfn_pipeline.detect import Detector
+from mfn_pipeline.errors import FrameError, MfnError, reason
+from mfn_pipeline.media import manifest
+from mfn_pipeline.media.bags.survey import Survey
+from mfn_pipeline.media.find import find_recordings
+from mfn_pipeline.media.job import Frame
+from mfn_pipeline.media.options import Options
+from mfn_pipeline.media.read import frames_of
+from mfn_pipeline.media.report import Report
+from mfn_pipeline.settings import CameraSettings
+from mfn_pipeline.view import RECOVERED, SYNTHESISED, UNTOUCHED
+
+MOST_SHOWN = 12
+
+
+class Sighting(NamedTuple):
+    number: int
+    frame: str
+    time: float | None
+    findings: list[Finding]
+
+
+@dataclass
+class Track:
+    """One camera of one recording."""
+
+    recording: str
+    topic: str
+    frames: int = 0
+    sightings: list[Sighting] = field(default_factory=list)
+
+
+class Shown(NamedTuple):
+    """Ordered by how bad it is. Among equals, by a number that scatters them over the recording."""
+
+    rank: tuple[float, float]
+    path: Path
+    track: Track
+    sighting: Sighting
+    rotation: int
+    picture: Bytes
+
+
+@dataclass
+class Audit:
+    root: Path
+    detector: Detector
+    options: Options
+    on_progress: Callable[[int, int | None], None]
+    tracks: dict[tuple[str, str], Track] = field(default_factory=dict)
+    worst: list[Shown] = field(default_factory=list)
+    unexamined: list[dict[str, str]] = field(default_factory=list)
+    unreadable: list[dict[str, str]] = field(default_factory=list)
+    cleaned_by: set[str | None] = field(default_factory=set)
+    """The checksum of each recording's detector, or None where it has no manifest."""
+    _count: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
+    _manifests: dict[Path, manifest.Manifest | None] = field(default_factory=dict)
+
+    def run(self) -> None:
+        found = find_recordings(self.root)
+        for path in found.strays:
+            if not path.name.endswith(manifest.SUFFIX):
+                self._note(self.unexamined, path, "", "not a bag, video or image")
+        for path in found.files:
+            try:
+                self._recording(path)
+            except (MfnError, OSError) as error:
+                if path == self.root:
+                    raise
+                self._note(self.unreadable, path, "", str(error))
+        if not self.tracks:
+            why = f": {self.unreadable[0]['why']}" if self.unreadable else ""
+            raise MfnError(f"{self.root} holds no camera frames that can be examined{why}")
+
+    def _recording(self, path: Path) -> None:
+        survey, report, record = Survey(), Report(), self._manifest(path)
+        cameras: dict[str | None, Camera] = {}
+        for frame in frames_of(path, report, survey):
+            if frame.stream not in cameras:
+                cameras[frame.stream] = self._camera(frame.stream or "", record)
+            try:
+                self._frame(path, frame, cameras[frame.stream], record)
+            except FrameError as error:
+                self._note(self.unreadable, path, frame.name, reason(error), frame.stream)
+            self.on_progress(next(self._count), None)
+        # A topic that holds no readable picture at all is listed once, below.
+        hopeless = [(self._name(path), topic) for topic in survey.risks]
+        self.unreadable = [
+            e for e in self.unreadable if (e["recording"], e["topic"]) not in hopeless
+        ]
+        for name in sorted(survey.names - survey.frames.keys() | survey.risks.keys()):
+            risk = survey.risks.get(name)
+            why = f"may hold pictures: {risk}" if risk else "not a camera topic"
+            self._note(self.unexamined, path, "", why, name)
+        for note in report.notes:
+            self._note(self.unreadable, path, "", note)
+
+    def _frame(
+        self, path: Path, frame: Frame[Any], camera: Camera, record: manifest.Manifest | None
+    ) -> None:
+        picture, time, _ = frame.open()
+        if _is_mask(f"{path} {frame.stream}", picture.bgr):
+            return
+        rotation = picture.rotation + camera.rotation
+        upright = turned(picture.bgr, rotation)
+        bonnet = turned(camera.keep.fit(*picture.bgr.shape[:2]), rotation) if camera.keep else None
+        findings, labels = look(self.detector, upright, bonnet)
+        key = self._name(path if frame.stream else path.parent), frame.stream or "images"
+        track = self.tracks.setdefault(key, Track(*key))
+        sighting = Sighting(track.frames, frame.name, time if frame.stream else None, findings)
+        track.frames += 1
+        track.sightings += [sighting] if findings else []
+        self.cleaned_by.add(record["weights"]["detector"]["sha256"] if record else None)
+        # People identify more than vehicles do, and near ones more than far ones.
+        badness = sum(f.box.height * (3 if f.kind == "person" else 1) for f in findings)
+        rank = badness / len(upright), (track.frames * 0.618034 + len(self.tracks) * 0.1) % 1
+        if len(self.worst) < MOST_SHOWN or rank > self.worst[-1].rank:
+            shown = Shown(
+                rank, path, track, sighting, camera.rotation, redacted(upright, labels, findings)
+            )
+            self.worst = heapq.nlargest(MOST_SHOWN, [*self.worst, shown], lambda s: s.rank)
+
+    def _manifest(self, path: Path) -> manifest.Manifest | None:
+        """Its own, or that of the folder that it was cleaned in."""
+        for output in (path.absolute(), *path.absolute().parents[:-1]):
+            if output not in self._manifests:
+                self._manifests[output] = manifest.read(output)
+            if record := self._manifests[output]:
+                return record
+        return None
+
+    def _camera(self, topic: str, record: manifest.Manifest | None) -> Camera:
+        """As given; or else as it was cleaned, since people on their side would be missed."""
+        given = self.options.topic_cameras.get(topic, self.options.camera)
+        if not record:
+            return given
+        used = record["settings"]["cameras"].get(topic, record["settings"]["camera"])
+        keep = given.settings.keep or (used["keep"] if Path(used["keep"]).is_file() else "")
+        return Camera(CameraSettings(given.rotation or used["rotation"], keep))
+
+    def _name(self, path: Path) -> str:
+        inside = path.is_relative_to(self.root) and path != self.root
+        return path.relative_to(self.root).as_posix() if inside else self.root.resolve().name
+
+    def _note(
+        self,
+        entries: list[dict[str, str]],
+        path: Path,
+        frame: str,
+        why: str,
+        topic: str | None = "",
+    ) -> None:
+        entries.append(
+            {"recording": self._name(path), "topic": topic or "", "frame": frame, "why": why}
+        )
+
+
+def _is_mask(name: str, image: Bytes) -> bool:
+    """One of ours, by its name and by its content."""
+    named = "provenance" in name or ".colmap" in name
+    return named and bool(np.isin(image, (UNTOUCHED, RECOVERED, SYNTHESISED)).all())

@@ -1,0 +1,39 @@
+"""The raw frames that match the report's, for those who ask for them by name."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.audit.examine import Shown
+from mfn_pipeline.audit.pictures import reduced
+from mfn_pipeline.camera import turned
+from mfn_pipeline.errors import FrameError, MfnError
+from mfn_pipeline.media.read import frames_of
+from mfn_pipeline.media.report import Report
+
+_SAME_TIME_S = 0.002
+
+
+def find_originals(shown: Sequence[Shown], root: Path, original: Path) -> dict[int, Bytes]:
+    """By position in `shown`. A video's frames go by time, since withheld ones shift the rest."""
+    by_recording: defaultdict[Path, list[int]] = defaultdict(list)
+    for index, item in enumerate(shown):
+        by_recording[original / item.path.relative_to(root)].append(index)
+    found = {}
+    for path, indices in by_recording.items():
+        path = path if path.exists() or path.suffix != ".mkv" else path.with_suffix("")
+        for frame in frames_of(path, Report()) if path.exists() else ():
+            for index in indices:
+                sighting = shown[index].sighting
+                if frame.stream in (None, "video") or frame.name == sighting.frame:
+                    try:
+                        picture, time, _ = frame.open()
+                    except FrameError:
+                        continue
+                    if sighting.time is None or abs(time - sighting.time) < _SAME_TIME_S:
+                        rotation = picture.rotation + shown[index].rotation
+                        found[index] = reduced(turned(picture.bgr, rotation))
+    if not found:
+        raise MfnError(f"--original: {original} holds none of the frames of {root}")
+    return found

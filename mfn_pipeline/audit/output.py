@@ -1,0 +1,87 @@
+"""The audit as JSON, and as one page that needs nothing else."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from mfn_pipeline.audit.examine import Audit, Track
+from mfn_pipeline.audit.looking import LEAST_PIXELS, LEAST_SHARE
+from mfn_pipeline.audit.originals import find_originals
+from mfn_pipeline.audit.pictures import data_url
+from mfn_pipeline.classes import NAMES
+from mfn_pipeline.media.manifest import checksum
+
+FORMAT = "1"
+_BARS = 300
+_INDEPENDENCE = {
+    True: "This is the detector that did the cleaning, so it tends to miss what it missed then.",
+    False: "A different detector did the cleaning.",
+    None: "No manifest says which detector did the cleaning.",
+}
+
+
+def summarise(audit: Audit, name: str, weights: Path) -> dict[str, Any]:
+    tracks, own = audit.tracks.values(), checksum(weights)
+    same = own in audit.cleaned_by or (None if None in audit.cleaned_by else False)
+    flagged = sum(len(track.sightings) for track in tracks)
+    return {
+        "format": FORMAT,
+        "path": audit.root.resolve().name,
+        "verdict": "visible" if flagged else "incomplete" if audit.unreadable else "clean",
+        "frames": sum(track.frames for track in tracks),
+        "frames_with_findings": flagged,
+        "looked_for": sorted(NAMES[kind] for kind in audit.detector.kinds),
+        "least_height": {"share": LEAST_SHARE, "pixels": LEAST_PIXELS},
+        "detector": {
+            "name": name,
+            "sha256": own,
+            "did_the_cleaning": same,
+            "note": _INDEPENDENCE[same],
+        },
+        "cameras": [_camera(track) for track in tracks],
+        "unexamined": audit.unexamined,
+        "unreadable": audit.unreadable,
+    }
+
+
+def _camera(track: Track) -> dict[str, Any]:
+    findings = [
+        {"index": index, "frame": frame, "time": time, "class": finding.kind, "box": finding.box}
+        for index, frame, time, found in track.sightings
+        for finding in found
+    ]
+    return {
+        "recording": track.recording,
+        "topic": track.topic,
+        "frames": track.frames,
+        "findings": findings,
+    }
+
+
+def write(audit: Audit, summary: dict[str, Any], original: Path | None, folder: Path) -> None:
+    shown = [item for item in audit.worst if item.sighting.findings or original]
+    raw = find_originals(shown, audit.root, original) if original else {}
+    frames = [
+        {
+            "track": item.track,
+            "sighting": item.sighting,
+            "counts": Counter(finding.kind for finding in item.sighting.findings),
+            "after": data_url(item.picture),
+            "before": data_url(raw[index]) if index in raw else None,
+        }
+        for index, item in enumerate(shown)
+    ]
+    timelines = [
+        (track, bars, sorted({s.number * bars // track.frames for s in track.sightings}))
+        for track in audit.tracks.values()
+        for bars in [min(track.frames, _BARS)]
+    ]
+    text = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
+    template = jinja2.Template(text, autoescape=True, trim_blocks=True)
+    page = template.render(summary, shown=frames, timelines=timelines, has_originals=bool(raw))
+    folder.mkdir()
+    (folder / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
+    (folder / "report.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")

@@ -1,0 +1,1 @@
+"""`mfn batch`: many recordings, on this machine or on a Ray cluster."""
