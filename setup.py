@@ -27,6 +27,7 @@ setup(
     package_data={
         "mfn_model": ["weights/*"],
         "mfn_pipeline.samples": ["*.mp4", "*.png"],
+        "mfn_pipeline.audit": ["*.html"],
         "mfn_node": ["*.xml"],
     },
     data_files=[
@@ -36,6 +37,7 @@ setup(
     ],
     install_requires=[
         "av>=17.1",
+        "jinja2>=3",
         "mcap>=1.2",
         "natsort>=8",
         "numpy>=1.24",
@@ -51,7 +53,19 @@ setup(
         "zstandard>=0.22",
     ],
     extras_require={
-        "train": ["torch>=2.9", "timm>=1.0.20", "safetensors", "onnxscript>=0.6", "onnx-ir"],
+        "train": [
+            "torch>=2.9",
+            "timm>=1.0.20",
+            "safetensors",
+            "onnxscript>=0.6",
+            "onnx-ir",
+            "scikit-learn",
+            "tensorboard",
+            "torchmetrics",
+            "transformers>=4.50",
+        ],
+        "ultralytics": ["ultralytics>=8.3.200", "onnxruntime"],
+        "ray": ["ray>=2.40"],
         "tensorrt": ["cuda-bindings>=12.8"],
     },
     entry_points={

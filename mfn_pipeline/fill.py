@@ -1,11 +1,16 @@
 """Filling holes with MFN, on tiles around them, so that the cost follows the holes."""
 
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.engines import Engine
+from mfn_pipeline.engines.graph import Graph
 from mfn_pipeline.errors import EngineError
+from mfn_pipeline.texture import grain
 from mfn_pipeline.tiles import Box, boxes_of, to_tile, window_around
 
 _LEAST_WINDOW = 1 / 3
@@ -16,55 +21,69 @@ _SHARED_COARSENESS = 2.0
 """...and if that tile is at most this much coarser than its own would be."""
 
 
+class Window(NamedTuple):
+    """The part of the frame that one tile shows, and the holes that it fills."""
+
+    view: Box
+    boxes: list[Box]
+
+
 class Filler:
-    def __init__(self, tile: int, engine: Engine) -> None:
-        self.engine = engine
-        self.tile = tile
+    def __init__(self, graph: Graph, engine: Engine) -> None:
+        self.graph, self.engine, self.tile = graph, engine, graph.side
 
-    def __call__(self, frame: Bytes, holes: Bytes, outlines: Bytes | None = None) -> Bytes:
-        """A copy of `frame` in which every pixel under `holes`, and no other, is replaced.
-
-        Tiles are laid around `outlines`, if the holes are only what is left of those.
-        """
+    def __call__(self, frame: Bytes, holes: Bytes) -> Bytes:
+        """A copy of `frame` in which every pixel under `holes`, and no other, is replaced."""
         filled = frame.copy()
-        for window, planned in plan(holes if outlines is None else outlines, self.tile):
-            if not (boxes := [box for box in planned if holes[box.slices].any()]):
-                continue
-            tile = to_tile(frame[window.slices], holes[window.slices], self.tile)
-            colours = self.paint(tile)
-            enlarged = cv2.resize(
-                colours, (window.width, window.height), interpolation=cv2.INTER_CUBIC
-            )
-            blur = round(1.5 * max(window.width, window.height) / self.tile)
-            for box in boxes:
-                near = box.within(window).grown(blur, enlarged.shape).slices
-                hole = holes[window.slices][near]
-                patch = _meet_edges(enlarged[near], frame[window.slices][near], hole, blur)
-                cv2.copyTo(patch, hole, filled[window.slices][near])
+        for box, patch in self.patches(frame, holes, plan(holes, self.tile, holes)):
+            cv2.copyTo(patch, holes[box.slices], filled[box.slices])
         return filled
 
-    def paint(self, tile: Bytes) -> Bytes:
+    def patches(
+        self, frame: Bytes, holes: Bytes, windows: Sequence[Window]
+    ) -> Iterator[tuple[Box, Bytes]]:
+        """What to put under the holes of each box."""
+        tiles = [to_tile(frame[view.slices], holes[view.slices], self.tile) for view, _ in windows]
+        for (view, boxes), tile, colours in zip(windows, tiles, self.paint(tiles), strict=True):
+            real, hole = frame[view.slices], holes[view.slices]
+            enlarged = cv2.resize(colours, view[2:], interpolation=cv2.INTER_CUBIC)
+            texture = grain(
+                cv2.copyTo(enlarged, hole, real.copy()), colours, tile[..., 3], min(holes.shape)
+            )
+            blur = round(1.5 * max(view[2:]) / self.tile)
+            for box in boxes:
+                near = box.within(view).grown(blur, enlarged.shape)
+                at = near.slices
+                patch = _meet_edges(enlarged[at], real[at], hole[at], blur)
+                patch = cv2.add(patch, texture[at], dtype=cv2.CV_8U)
+                yield box, patch[box.within(view).within(near).slices]
+
+    def paint(self, tiles: Sequence[Bytes]) -> list[Bytes]:
         """BGR plus hole in, BGR out."""
-        painted: Bytes = self.engine.run(tile[None])[0]
+        if not tiles:
+            return []
+        painted = self.engine.run(np.stack(tiles))
         if not painted[..., 3].all():
             raise EngineError("the inpainter's output is not finite")
-        return cv2.cvtColor(painted, cv2.COLOR_BGRA2BGR)
+        return [cv2.cvtColor(tile, cv2.COLOR_BGRA2BGR) for tile in painted]
 
 
-def plan(holes: Bytes, tile: int) -> list[tuple[Box, list[Box]]]:
-    """Windows, largest first, each with the boxes of the holes that it fills."""
-    windows: list[tuple[Box, list[Box]]] = []
+def plan(outlines: Bytes, tile: int, holes: Bytes) -> list[Window]:
+    """Windows around the outlines, largest first, leaving out those with nothing left to fill."""
+    windows: list[Window] = []
     least = max(tile, round(_LEAST_WINDOW * min(holes.shape)))
-    for box in boxes_of(holes):
+    for box in boxes_of(outlines):
+        if not cv2.countNonZero(holes[box.slices]):
+            continue
         own = window_around(box, holes.shape, least)
-        for window, members in reversed(windows):
-            fine = window.width * window.height <= _SHARED_COARSENESS**2 * own.width * own.height
-            context = round(_SHARED_CONTEXT * min(window.width, window.height))
-            if fine and window.holds(box.grown(context, holes.shape)):
+        for view, members in reversed(windows):
+            fine = view.width * view.height <= _SHARED_COARSENESS**2 * own.width * own.height
+            context = round(_SHARED_CONTEXT * min(view.width, view.height))
+            if fine and view.holds(box.grown(context, holes.shape)):
                 members.append(box)
                 break
         else:
-            windows.append((own, [box]))
+            windows.append(Window(own, [box]))
     return windows
 
 

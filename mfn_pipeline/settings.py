@@ -3,6 +3,7 @@
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, TypeVar
 
+from mfn_pipeline.classes import read_classes
 from mfn_pipeline.errors import MfnError
 
 _T = TypeVar("_T")
@@ -38,7 +39,10 @@ class Checked:
 class Settings(Checked):
     """What all cameras share."""
 
-    detector: str = setting("fast", "fast, accurate, or the path of a graph from mfn export.")
+    detector: str = setting(
+        "fast", "fast, accurate, a graph from mfn export, or an Ultralytics model."
+    )
+    classes: str = setting("person,vehicle", "What to remove: person, vehicle or both.")
     inpainter: str = setting("", "The path of an MFN graph from mfn export, in place of ours.")
     engine: str = setting(
         "auto", "What runs the networks.", choices=("auto", "tensorrt", "openvino", "torch")
@@ -58,6 +62,10 @@ class Settings(Checked):
     engine_timeout: float = setting(
         30.0, "Seconds after which a silent engine ends the process.", within=(1.0, 3600.0)
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        read_classes(self.classes)
 
 
 @dataclass(frozen=True)

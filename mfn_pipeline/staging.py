@@ -1,8 +1,11 @@
 """Outputs appear whole or not at all."""
 
+import hashlib
+import itertools
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,7 +26,7 @@ def staged(final: Path, replace: bool = False) -> Iterator[Path]:
     if not replace:
         require_absent(final)
     try:
-        hidden = tempfile.TemporaryDirectory(prefix=".mfn-", suffix=".partial", dir=final.parent)
+        hidden = _hidden(final)
     except OSError as error:
         raise MfnError(f"cannot write in {final.parent}: {error.strerror}") from error
     with hidden as name:
@@ -36,6 +39,32 @@ def staged(final: Path, replace: bool = False) -> Iterator[Path]:
             require_absent(final.with_name(path.name))
         for path in drafts:
             path.replace(final.with_name(path.name))
+
+
+def discard(paths: Iterable[Path]) -> None:
+    """Delete those that exist. Each is moved away first, so that none is ever seen half gone."""
+    for path in filter(os.path.lexists, paths):
+        with _hidden(path) as name:
+            path.rename(Path(name) / "old")
+
+
+def sweep(final: Path) -> None:
+    """Delete what a killed process left of its work on `final`."""
+    for folder in final.parent.glob(f"{_prefix(final)}*.partial"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def free_name(stem: str) -> Path:
+    names = (Path(stem + (f"_{n}" if n > 1 else "")) for n in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _prefix(final: Path) -> str:
+    return f".mfn-{hashlib.sha256(os.fsencode(final.name)).hexdigest()[:12]}-"
+
+
+def _hidden(final: Path) -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(".partial", _prefix(final), final.parent)
 
 
 def _flush(path: Path) -> None:

@@ -1,5 +1,6 @@
 """A frame that has been set upright and looked at, and is not yet filled."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,14 +24,19 @@ class View:
     """Every array that goes in or comes out is upright, except the result of `restored`."""
 
     frame: Bytes
-    labels: Bytes
-    """On the detector's grid; with `mask`, that mask made coarse."""
+    found: Callable[[], Bytes]
+    """Waits for the detector, and raises what that raised."""
     mask: Bytes | None
     """The exact holes, if the user gave them."""
     camera: Camera
     rotation: int
     cell: tuple[int, int]
     margin: float
+
+    @property
+    def labels(self) -> Bytes:
+        """On the detector's grid; with `mask`, that mask made coarse."""
+        return self.found()
 
     def holes(self, labels: Bytes | None = None, additions: Bytes | None = None) -> Bytes:
         """The 0/255 mask to replace, for the detector's labels or for others in their place."""

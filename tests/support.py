@@ -1,11 +1,15 @@
 """What several test files need."""
 
+import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import cv2
 import numpy as np
+import pytest
 
 from mfn_pipeline.camera import Camera
 from mfn_pipeline.messages import open_message
@@ -32,6 +36,7 @@ class Faulty:
 
     def __init__(self, engine, fault):
         self.engine, self.fault, self.name = engine, fault, engine.name
+        self.batch = engine.batch
         self.on, self.inputs = True, []
 
     def run(self, batch):
@@ -48,6 +53,50 @@ class Faulty:
 
 def mfn(*arguments, **options):
     return subprocess.run([MFN, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+
+ISOLATED = [
+    "unshare",
+    "--map-root-user",
+    "--net",
+    "sh",
+    "-c",
+    'ip link set lo up && exec "$@"',
+    "sh",
+]
+"""Runs a command with loopback as its only network, for what listens on every interface."""
+needs_namespace = pytest.mark.skipif(
+    not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode != 0,
+    reason="needs a network namespace and iproute2",
+)
+
+
+def addresses_reached(arguments, folder):
+    """Run the command as a new user would, and return where it sent anything."""
+    # Libraries silence their telemetry when they see these.
+    quietening = ("CI", "PYTEST", "TF_BUILD", "JENKINS", "YOLO", "ORT_")
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(quietening)}
+    (folder / "home").mkdir()
+    trace = [
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-o",
+        "calls",
+        "-e",
+        "trace=connect,sendto,sendmsg,sendmmsg",
+    ]
+    subprocess.run(
+        [*trace, MFN, *arguments],
+        cwd=folder,
+        env=environment | {"HOME": str(folder / "home")},
+        check=True,
+    )
+    calls = (folder / "calls").read_text()
+    assert "htons(53)" not in calls
+    return set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', calls))
 
 
 def clean_message(pipeline, message):

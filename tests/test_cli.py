@@ -1,3 +1,4 @@
+import re
 import resource
 import signal
 import subprocess
@@ -46,6 +47,8 @@ def inputs(tmp_path_factory, street):
         ("ok.png out.png --margin nan", "margin is nan"),
         ("ok.png out.png --rotation left", "takes 0, 90, 180, 270"),
         ("ok.png out.png --detector notes.txt", "not an ONNX graph"),
+        ("ok.png out.png --classes cats", "takes person, vehicle or both"),
+        (f"{CLIP} out.mp4 --colmap", "--colmap is for images"),
         ("ok.png out.png --keep absent.png", "cannot read the mask"),
     ],
 )
@@ -109,3 +112,12 @@ def test_a_disk_that_fills_up(street, tmp_path, kind):
     )
     assert result.returncode == FAILED and result.stderr.count("\n") == 1
     assert {path.name for path in tmp_path.iterdir()} <= {"in"}
+
+
+def test_the_doctor_checks_each_engine_and_names_a_broken_model(inputs):
+    result = mfn("doctor")
+    assert result.returncode == 0, result.stdout
+    assert result.stdout.count("openvino matches float32") == 2
+    assert float(re.findall(r"([\d.]+) frames/s at 1080p", result.stdout)[0]) > 0
+    broken = mfn("doctor", "--inpainter", inputs / "notes.txt")
+    assert broken.returncode == FAILED and "not an ONNX graph" in broken.stdout

@@ -7,6 +7,7 @@ the fill moved, where it brightened. Both are kept as maps, so a pixel is credit
 effect and not with that of a whole sample.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -67,24 +68,26 @@ class Judge:
         self._scene, self._filler, self._detector = scene, filler, detector
         self._sign = 2 * odds - 1
         self._area = max(cv2.countNonZero(scene.holes[scene.box.slices]), 1)
-        self._plain = self._painted(scene.holes)
+        self._plain = filler.paint([np.dstack([scene.image, scene.holes])])[0]
         self.evaluations = 1
 
-    def _painted(self, mask: Bytes) -> Bytes:
-        return self._filler.paint(np.dstack([self._scene.image, mask]))
-
-    def credit(self, mask: Bytes) -> tuple[Samples, Bytes]:
+    def credits(self, masks: Sequence[Bytes]) -> list[tuple[Samples, Bytes]]:
         """Each pixel's part in the background and afterimage terms, and the painted tile."""
-        self.evaluations += 1
-        painted = self._painted(mask)
+        self.evaluations += len(masks)
+        fills = self._filler.paint([np.dstack([self._scene.image, mask]) for mask in masks])
+        return [(self._credit(m, fill), fill) for m, fill in zip(masks, fills, strict=True)]
+
+    def _credit(self, mask: Bytes, painted: Bytes) -> Samples:
         change = cv2.subtract(painted, self._plain, dtype=cv2.CV_32F) / 255
         squared = cv2.transform(change * change, np.full((1, 3), 1 / 3))
         brighter = cv2.transform(change, np.ones((1, 3))) > 0
         background = np.where(brighter, self._sign, -1) * squared - _COST_OF_A_PIXEL
         afterimage = _AFTERIMAGE_WEIGHT * squared * brighter
-        return np.where(self._scene.holes > 0, afterimage, background) * (mask > 0), painted
+        credit: Samples = np.where(self._scene.holes > 0, afterimage, background) * (mask > 0)
+        return credit
 
-    def score(self, mask: Bytes) -> float:
-        credit, painted = self.credit(mask)
-        detected = self._detector.area_in(painted) * mask.size
-        return float(credit.sum() - _DETECTION_WEIGHT * detected) / self._area
+    def scores(self, masks: Sequence[Bytes]) -> Samples:
+        credits, fills = zip(*self.credits(masks), strict=True)
+        detected = np.array(self._detector.areas_in(fills)) * masks[0].size
+        scores: Samples = (np.sum(credits, (1, 2)) - _DETECTION_WEIGHT * detected) / self._area
+        return scores

@@ -8,6 +8,7 @@ import numpy as np
 from mfn_pipeline.arrays import Bytes, Samples
 from mfn_pipeline.aura.judge import Judge, Scene, shadow_odds
 from mfn_pipeline.detect import Detector
+from mfn_pipeline.engines.graph import MOST_BATCH
 from mfn_pipeline.fill import Filler
 
 
@@ -48,10 +49,12 @@ def search(
     judge, random = Judge(scene, odds, filler, detector), np.random.default_rng(0)
     aim = odds if warm is None else np.maximum(odds, warm / np.float32(510))
     totals, counts = np.zeros_like(odds), np.zeros_like(odds)
-    for _ in range(effort.samples):
-        mask = scene.holes | _patches(aim, effort.aimed, random)
-        totals += judge.credit(mask)[0]
-        counts += mask > 0
+    for done in range(0, effort.samples, MOST_BATCH):
+        count = min(MOST_BATCH, effort.samples - done)
+        masks = [scene.holes | _patches(aim, effort.aimed, random) for _ in range(count)]
+        for mask, (credit, _) in zip(masks, judge.credits(masks), strict=True):
+            totals += credit
+            counts += mask > 0
     importance = cv2.blur(totals / np.maximum(counts, 1) * (scene.holes == 0), (3, 3))
 
     # The paper's percentiles, but none that would take in pixels of no importance.
@@ -63,7 +66,7 @@ def search(
         for level in thresholds
     ]
     options = [nothing, *candidates] + ([] if warm is None else [warm & ~scene.holes])
-    scores = np.array([judge.score(scene.holes | option) for option in options])
+    scores = judge.scores([scene.holes | option for option in options])
     best = int(scores.argmax())
     return Outcome(
         importance, candidates, options[best], scores[best] - scores[0], judge.evaluations

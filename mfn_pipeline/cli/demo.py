@@ -1,7 +1,5 @@
 """`mfn demo`."""
 
-import itertools
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +12,7 @@ from mfn_pipeline.errors import MfnError
 from mfn_pipeline.media.job import Job
 from mfn_pipeline.pipeline import Pipeline
 from mfn_pipeline.samples import CLIP, read_frames
-from mfn_pipeline.staging import staged
+from mfn_pipeline.staging import free_name, staged
 
 
 def demo(
@@ -26,9 +24,7 @@ def demo(
     ] = False,
 ) -> None:
     """Clean the bundled clip, and write a before/after picture and animation."""
-    if output is None:
-        names = (Path("mfn_demo" + (f"_{n}" if n > 1 else "")) for n in itertools.count(1))
-        output = next(name for name in names if not os.path.lexists(name))
+    output = output or free_name("mfn_demo")
     before = read_frames(CLIP)
     with staged(output) as draft:
         draft.mkdir()

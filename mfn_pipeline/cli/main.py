@@ -6,8 +6,12 @@ import sys
 
 import typer
 
+from mfn_pipeline.cli.audit import audit
+from mfn_pipeline.cli.batch import batch
 from mfn_pipeline.cli.clean import clean
 from mfn_pipeline.cli.demo import demo
+from mfn_pipeline.cli.doctor import doctor
+from mfn_pipeline.cli.evaluate import evaluate
 from mfn_pipeline.cli.offline import export, train
 from mfn_pipeline.errors import FAILED, MfnError
 
@@ -19,13 +23,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (clean, demo, train, export):
+for command in (clean, batch, audit, demo, doctor, train, export):
     app.command()(command)
+app.command("eval")(evaluate)
 
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("mfn_training").setLevel(logging.INFO)
+    logging.getLogger("timm").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()

@@ -10,21 +10,34 @@ import typer
 
 from mfn_pipeline.camera import Camera
 from mfn_pipeline.errors import MfnError
+from mfn_pipeline.media.options import Options
 from mfn_pipeline.settings import CameraSettings, Settings, allowed
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
+Provenance = Annotated[bool, typer.Option("--provenance", help="Also write what was replaced.")]
+Colmap = Annotated[bool, typer.Option("--colmap", help="Also write COLMAP's masks, for images.")]
+Fps = Annotated[float | None, typer.Option(help="The rate of a folder that is a sequence.")]
+DropTopic = Annotated[
+    list[str] | None, typer.Option(help="Leave out a topic or attachment.", metavar="NAME")
+]
+KeepTopic = Annotated[list[str] | None, typer.Option(help="Copy one unexamined.", metavar="NAME")]
 
-def with_settings(command: _Command) -> _Command:
-    """Replace a command's `**options` with one option for each setting."""
-    signature = inspect.signature(command)
-    own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
-    shared = [_parameter(item, item.type, item.default, None) for item in fields(Settings)]
-    cameras = [
+
+def with_settings(*names: str) -> Callable[[_Command], _Command]:
+    """Replace a command's `**options` with one option for each setting, or for each named one."""
+    added = [_parameter(item, item.type, item.default, None) for item in fields(Settings)] + [
         _parameter(item, list[str] | None, None, "[TOPIC=]VALUE") for item in fields(CameraSettings)
     ]
-    command.__signature__ = signature.replace(parameters=own + shared + cameras)  # type: ignore[attr-defined]
-    return command
+
+    def decorate(command: _Command) -> _Command:
+        signature = inspect.signature(command)
+        own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
+        chosen = [p for p in added if p.name in names or not names]
+        command.__signature__ = signature.replace(parameters=own + chosen)  # type: ignore[attr-defined]
+        return command
+
+    return decorate
 
 
 def _parameter(item: Field[Any], kind: Any, default: Any, metavar: str | None) -> inspect.Parameter:
@@ -36,7 +49,9 @@ def _parameter(item: Field[Any], kind: Any, default: Any, metavar: str | None) -
 
 
 def read_settings(options: dict[str, Any]) -> Settings:
-    return Settings(**{item.name: options[item.name] for item in fields(Settings)})
+    return Settings(
+        **{item.name: options.get(item.name, item.default) for item in fields(Settings)}
+    )
 
 
 def read_cameras(options: dict[str, Any]) -> tuple[Camera, dict[str, Camera]]:
@@ -44,7 +59,7 @@ def read_cameras(options: dict[str, Any]) -> tuple[Camera, dict[str, Camera]]:
     given: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for item in fields(CameraSettings):
         option = "--" + item.name.replace("_", "-")
-        for text in options[item.name] or ():
+        for text in options.get(item.name) or ():
             topic, value = text.split("=", 1) if "=" in text else ("", text)
             if item.name in given[topic]:
                 raise MfnError(f"{option} is given twice for {topic or 'all cameras'}")
@@ -55,3 +70,25 @@ def read_cameras(options: dict[str, Any]) -> tuple[Camera, dict[str, Camera]]:
     shared = given.pop("", {})
     own = {topic: Camera(CameraSettings(**shared | values)) for topic, values in given.items()}
     return Camera(CameraSettings(**shared)), own
+
+
+def read_options(
+    settings: dict[str, Any],
+    provenance: bool,
+    colmap: bool,
+    fps: float | None,
+    dropped: list[str] | None,
+    kept: list[str] | None,
+) -> Options:
+    if fps is not None and not 0 < fps < float("inf"):
+        raise MfnError(f"--fps is {fps:g}, but must be above 0")
+    camera, topic_cameras = read_cameras(settings)
+    return Options(
+        camera=camera,
+        topic_cameras=topic_cameras,
+        provenance=provenance,
+        colmap=colmap,
+        fps=fps,
+        drop_topics=frozenset(dropped or ()),
+        keep_topics=frozenset(kept or ()),
+    )

@@ -8,16 +8,19 @@ from typing import Generic, TypeVar
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.aura.explain import explain
-from mfn_pipeline.camera import Camera, turned
+from mfn_pipeline.camera import turned
 from mfn_pipeline.errors import reason
+from mfn_pipeline.media.options import Options, beside
 from mfn_pipeline.media.report import Report
 from mfn_pipeline.pipeline import Pipeline
 from mfn_pipeline.pixels.files import read_mask, write_png
 from mfn_pipeline.pixels.picture import Picture
 from mfn_pipeline.temporal.sequence import Sequence
 from mfn_pipeline.temporal.shot import Shot
+from mfn_pipeline.view import Cleaned
 
 _T = TypeVar("_T")
+STILLS = "images"
 _MOST_WAITING_BYTES = 400_000_000
 
 
@@ -48,23 +51,17 @@ class _Waiting(Generic[_T]):
     size: int
     is_ready: Callable[[], bool]
     finish: Callable[[], list[_T]]
+    admit: Callable[[], bool] = lambda: True
 
 
 @dataclass
-class Job:
+class Job(Options):
     pipeline: Pipeline
-    camera: Camera = field(default_factory=Camera)
-    topic_cameras: dict[str, Camera] = field(default_factory=dict)
-    provenance: bool = False
-    masks: Path | None = None
-    drop_topics: frozenset[str] = frozenset()
-    keep_topics: frozenset[str] = frozenset()
-    fps: float | None = None
-    explains: bool = False
     on_progress: Callable[[int, int | None], None] = lambda done, total: None
     """Called with the frames done and, if that is known, the frames in all."""
     total: int | None = None
-    explain_folder: Path | None = None
+    draft: Path = Path()
+    """Where the output is being written."""
     report: Report = field(default_factory=Report)
     _sequences: dict[str, Sequence] = field(default_factory=dict)
 
@@ -73,12 +70,14 @@ class Job:
         queue: deque[_Waiting[_T]] = deque()
         size = 0
         for item in items:
-            if waiting := self._start(item):
-                queue.append(waiting)
-                size += waiting.size
+            waiting = self._start(item)
+            # Older frames are filled while this one's detection and flow run on other threads.
             while queue and (size > _MOST_WAITING_BYTES or queue[0].is_ready()):
                 size -= queue[0].size
                 yield from queue.popleft().finish()
+            if waiting and waiting.admit():
+                queue.append(waiting)
+                size += waiting.size
         while queue:
             yield from queue.popleft().finish()
 
@@ -92,10 +91,18 @@ class Job:
             picture, time, result = item.open()
             mask = read_mask(self.masks / item.mask_name) if self.masks else None
             camera = self.topic_cameras.get(item.stream or "", self.camera)
-            shot = sequence.add(self.pipeline.look_at(picture, camera, mask), time)
+            shot = sequence.prepare(self.pipeline.look_at(picture, camera, mask), time)
         except Exception as error:
-            self._count(item.name, error)
+            self._count(item, error)
             return None
+
+        def admit() -> bool:
+            try:
+                sequence.admit(shot)
+            except Exception as error:
+                self._count(item, error)
+                return False
+            return True
 
         def finish() -> list[_T]:
             try:
@@ -103,29 +110,24 @@ class Job:
                 picture.paint(cleaned.image, cleaned.provenance)
                 finished = result(cleaned.provenance)
             except Exception as error:
-                self._count(item.name, error)
+                self._count(item, error)
                 return []
-            self._explain(item, shot, cleaned.image)
-            self._count(item.name, cleaned.provenance)
+            self._explain(item, shot, cleaned)
+            self._count(item, cleaned.provenance)
             return [finished]
 
         return _Waiting(
-            3 * picture.bgr.size, lambda: not item.stream or sequence.is_ready(shot), finish
+            3 * picture.bgr.size, lambda: not item.stream or sequence.is_ready(shot), finish, admit
         )
 
-    def _explain(self, frame: Frame[_T], shot: Shot, image: Bytes) -> None:
-        if self.explain_folder and shot.searches:
-            upright = turned(image, shot.view.rotation)
-            write_png(self.explain_folder / frame.mask_name, explain(upright, shot.searches))
+    def _explain(self, frame: Frame[_T], shot: Shot, cleaned: Cleaned) -> None:
+        if self.explains and shot.searches:
+            drawing = explain(turned(cleaned.image, shot.view.rotation), shot.searches)
+            write_png(beside(self.draft, "explain") / frame.mask_name, drawing)
 
-    def _count(self, name: str, outcome: Bytes | Exception) -> None:
+    def _count(self, frame: Frame[_T], outcome: Bytes | Exception) -> None:
         if isinstance(outcome, Exception):
-            self.report.withhold(name, reason(outcome))
+            self.report.withhold(frame.stream or STILLS, frame.name, reason(outcome))
         else:
-            self.report.add(outcome)
+            self.report.add(frame.stream or STILLS, outcome)
         self.on_progress(self.report.cleaned + self.report.withheld.total(), self.total)
-
-
-def beside(output: Path, kind: str) -> Path:
-    """The folder for files that go with an output and cannot go in it."""
-    return output.with_name(f"{output.name}.{kind}")

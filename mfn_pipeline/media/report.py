@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 import numpy as np
 
@@ -18,24 +18,51 @@ def _some(names: Sequence[str], total: int) -> str:
 
 
 @dataclass
-class Report:
+class Counts:
     cleaned: int = 0
+    withheld: int = 0
     pixels: int = 0
     recovered: int = 0
     synthesised: int = 0
+
+    def summary(self) -> dict[str, float]:
+        return {
+            "frames_in": self.cleaned + self.withheld,
+            "frames_out": self.cleaned,
+            "withheld": self.withheld,
+            "recovered": self.recovered / max(self.pixels, 1),
+            "synthesised": self.synthesised / max(self.pixels, 1),
+        }
+
+
+@dataclass
+class Report:
+    streams: defaultdict[str, Counts] = field(default_factory=lambda: defaultdict(Counts))
+    """By topic; or `video`, or `images`."""
     withheld: Counter[str] = field(default_factory=Counter)
     """The number of frames, by reason."""
+    copied: set[str] = field(default_factory=set)
+    dropped: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     _names: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
-    def add(self, provenance: Bytes) -> None:
-        synthesised = int(np.count_nonzero(provenance == SYNTHESISED))
-        self.cleaned += 1
-        self.pixels += provenance.size
-        self.synthesised += synthesised
-        self.recovered += int(np.count_nonzero(provenance)) - synthesised
+    @property
+    def total(self) -> Counts:
+        return Counts(*map(sum, zip(*map(astuple, self.streams.values()), strict=True)))
 
-    def withhold(self, name: str, reason: str) -> None:
+    @property
+    def cleaned(self) -> int:
+        return sum(counts.cleaned for counts in self.streams.values())
+
+    def add(self, stream: str, provenance: Bytes) -> None:
+        counts, synthesised = self.streams[stream], int(np.count_nonzero(provenance == SYNTHESISED))
+        counts.cleaned += 1
+        counts.pixels += provenance.size
+        counts.synthesised += synthesised
+        counts.recovered += int(np.count_nonzero(provenance)) - synthesised
+
+    def withhold(self, stream: str, name: str, reason: str) -> None:
+        self.streams[stream].withheld += 1
         self.withheld[reason] += 1
         if len(self._names[reason]) < _MOST_NAMED:
             self._names[reason].append(name)

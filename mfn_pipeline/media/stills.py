@@ -1,15 +1,17 @@
 """An image, or a folder tree of images."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby, starmap
 from pathlib import Path
 
 from natsort import natsorted
 
 from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.colmap import colmap_mask
 from mfn_pipeline.errors import FrameError, MfnError
-from mfn_pipeline.media.job import Frame, Job, beside
+from mfn_pipeline.media.job import STILLS, Frame, Job
+from mfn_pipeline.media.options import beside
 from mfn_pipeline.pixels.compressed import decode
 from mfn_pipeline.pixels.files import write_png
 from mfn_pipeline.pixels.picture import Picture
@@ -63,7 +65,9 @@ def _list(root: Path, folder: Path, skipped: Path) -> tuple[list[Path], list[Pat
     return images, strays
 
 
-def _clean(job: Job, folder: Path, outputs: dict[Path, Path], provenance: Path) -> None:
+def still_frames(
+    folder: Path, names: Iterable[Path], fps: float | None
+) -> Iterator[Frame[_Result]]:
     """With a rate, the images of each folder are a sequence of their own."""
 
     def frame(index: int, name: Path) -> Frame[_Result]:
@@ -74,16 +78,23 @@ def _clean(job: Job, folder: Path, outputs: dict[Path, Path], provenance: Path) 
                 raise FrameError(f"the file cannot be read: {error.strerror}") from error
             return (
                 still.picture,
-                index / (job.fps or 1),
+                index / (fps or 1),
                 lambda origins: (name, still.encode(), origins),
             )
 
-        return Frame(str(name), name.with_suffix(".png"), "folder" if job.fps else None, read)
+        return Frame(str(name), name.with_suffix(".png"), STILLS if fps else None, read)
 
     # Each folder's times start at zero, and that jump resets the sequence.
-    groups = (enumerate(names) for _, names in groupby(outputs, lambda name: name.parent))
-    for name, payload, origins in job.run(starmap(frame, chain.from_iterable(groups))):
+    groups = (enumerate(group) for _, group in groupby(names, lambda name: name.parent))
+    return starmap(frame, chain.from_iterable(groups))
+
+
+def _clean(job: Job, folder: Path, outputs: dict[Path, Path], provenance: Path) -> None:
+    for name, payload, origins in job.run(still_frames(folder, outputs, job.fps)):
         outputs[name].parent.mkdir(parents=True, exist_ok=True)
         outputs[name].write_bytes(payload)
         if job.provenance:
             write_png(provenance / name.with_suffix(".png"), origins)
+        if job.colmap:
+            written = name if job.draft.is_dir() else job.draft.name
+            write_png(beside(job.draft, "colmap") / f"{written}.png", colmap_mask(origins))

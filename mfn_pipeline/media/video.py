@@ -1,15 +1,19 @@
 """A video in, a video out, with each frame's timestamp."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer, OutputContainer
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.errors import FrameError, MfnError
-from mfn_pipeline.media.job import Frame, Job, beside
+from mfn_pipeline.media.job import Frame, Job
+from mfn_pipeline.media.options import beside
+from mfn_pipeline.media.report import Report
 from mfn_pipeline.pixels.files import write_png
 from mfn_pipeline.pixels.picture import Picture
 from mfn_pipeline.pixels.video_frame import editable
@@ -18,18 +22,21 @@ _Result = tuple[Path, av.VideoFrame, av.VideoFrame, Bytes]
 """A frame's file name, the frame as decoded and as cleaned, and its provenance."""
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,nut,mxf,h264,hevc,yuv4mpegpipe"
 """Self-contained formats only: a playlist could make FFmpeg open other files or the network."""
-_SUFFIXES = (".mp4", ".mkv", ".mov", ".m4v", ".avi", ".webm", ".ts", ".mts", ".flv", ".h264")
+SUFFIXES = (".mp4", ".mkv", ".mov", ".m4v", ".avi", ".webm", ".ts", ".mts", ".flv", ".h264")
 _H264 = "libx264", {"crf": "18", "preset": "veryfast"}
 _VP9 = "libvpx-vp9", {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "8"}
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+"""Before 19, which dropped the option, PyAV refuses a file whose tags are not UTF-8."""
 _LOSSLESS = {"ffv1", "huffyuv", "ffvhuff", "utvideo", "rawvideo", "png"}
 
 
-def clean_video(job: Job, source: Path, output: Path) -> None:
+@contextmanager
+def open_video(source: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
         reader = av.open(
             str(source.absolute()),
             container_options={"format_whitelist": _CONTAINERS},
-            metadata_errors="replace",
+            **_LENIENT_TAGS,
         )
     except av.FFmpegError as error:
         raise MfnError(f"{source} is not a readable image, video or bag") from error
@@ -37,11 +44,22 @@ def clean_video(job: Job, source: Path, output: Path) -> None:
         stream = reader.streams.best("video")
         if not isinstance(stream, av.VideoStream) or not stream.codec_context:
             raise MfnError(f"{source} has no video stream that can be decoded")
+        yield reader, stream
+
+
+def video_frames(
+    report: Report, reader: InputContainer, stream: av.VideoStream
+) -> Iterator[Frame[_Result]]:
+    return (_frame(stream, *numbered) for numbered in enumerate(_decode(report, reader, stream)))
+
+
+def clean_video(job: Job, source: Path, output: Path) -> None:
+    with open_video(source) as (reader, stream):
         others = [other.type for other in reader.streams if other.index != stream.index]
         job.report.not_copied("since only the main picture stream is kept", others)
         job.total = stream.frames or None
-        if output.suffix.lower() not in _SUFFIXES:
-            raise MfnError(f"{output.name} needs a video suffix: {', '.join(_SUFFIXES)}")
+        if output.suffix.lower() not in SUFFIXES:
+            raise MfnError(f"{output.name} needs a video suffix: {', '.join(SUFFIXES)}")
         try:
             with av.open(str(output.absolute()), "w") as writer:
                 _transcode(job, reader, stream, writer, beside(output, "provenance"))
@@ -60,8 +78,7 @@ def _transcode(
     provenance: Path,
 ) -> None:
     encoder = None
-    frames = (_frame(stream, *numbered) for numbered in enumerate(_decode(job, reader, stream)))
-    for name, decoded, frame, origins in job.run(frames):
+    for name, decoded, frame, origins in job.run(video_frames(job.report, reader, stream)):
         encoder = encoder or _add_stream(writer, stream, decoded)
         writer.mux(encoder.encode(frame))
         if job.provenance:
@@ -71,7 +88,7 @@ def _transcode(
 
 
 def _decode(
-    job: Job, reader: InputContainer, stream: av.VideoStream
+    report: Report, reader: InputContainer, stream: av.VideoStream
 ) -> Iterator[av.VideoFrame | None]:
     """Frames in display order, and None for a packet that cannot be decoded."""
     packets = 0
@@ -86,7 +103,7 @@ def _decode(
         yield None
         yield from stream.decode(None)
     if packets < stream.frames:
-        job.report.notes.append(f"The input ends after {packets} of its {stream.frames} frames.")
+        report.notes.append(f"The input ends after {packets} of its {stream.frames} frames.")
 
 
 def _frame(stream: av.VideoStream, index: int, decoded: av.VideoFrame | None) -> Frame[_Result]:
@@ -97,8 +114,8 @@ def _frame(stream: av.VideoStream, index: int, decoded: av.VideoFrame | None) ->
             raise FrameError("the video data is corrupt")
         frame, picture = editable(decoded)
         if frame.pts is None:  # A bare stream has only a rate.
-            frame.pts, frame.time_base = index, Fraction(1, stream.guessed_rate or 25)
-        return picture, frame.time, lambda origins: (name, decoded, frame, origins)
+            frame.pts, frame.time_base = index, 1 / Fraction(str(stream.guessed_rate or 25))
+        return picture, frame.time or 0.0, lambda origins: (name, decoded, frame, origins)
 
     return Frame(f"frame {index}", name, "video", read)
 

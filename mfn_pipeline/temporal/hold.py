@@ -33,7 +33,7 @@ def carry_back(shot: Shot) -> None:
         # What lies under a given mask is never looked at, so only new ones can be traced.
         count, ids = cv2.connectedComponents(cells)
         old = np.bincount(ids[grow(shot.previous.view.labels, 2) > 0], minlength=count) > 0
-        cells = grow(cells * ~old.take(ids), 3)
+        cells = grow(cells * ~old.take(np.asarray(ids)), 3)
     while shot.previous and cells.any() and shot.flow:
         found = cells > 0
         x, y = shot.origins[found].round().astype(int).T
@@ -53,5 +53,5 @@ def _missed(carried: Bytes, detected: Bytes) -> Bytes:
     lost, whole = (np.bincount(cells.ravel(), minlength=count) for cells in (ids[outside], ids))
     mostly = (lost > _MISSED_SHARE * whole) & (lost >= _LEAST_CELLS)
     thick = grow(cv2.erode(outside.view(np.uint8), _THICK), 3) > 0
-    missed: Bytes = carried * ((mostly.take(ids) | thick) & (detected == 0))
+    missed: Bytes = carried * ((mostly.take(np.asarray(ids)) | thick) & (detected == 0))
     return missed

@@ -1,5 +1,6 @@
 """One frame of a sequence, with what the temporal stages know about it."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 
 import cv2
@@ -13,23 +14,35 @@ from mfn_pipeline.temporal.geometry import Street, fit_street, rides_along
 from mfn_pipeline.tiles import Box, shrink
 from mfn_pipeline.view import View
 
+_FLOW_THREAD = ThreadPoolExecutor(thread_name_prefix="mfn_flow")
+
 
 class Shot:
-    """Motion is worked out when first needed, so an empty street costs only the detector."""
+    """Motion is worked out when first needed, so an empty street costs only the detector.
+
+    After a frame with an object it is sure to be needed, and starts beside the detector.
+    """
 
     def __init__(self, view: View, time: float, previous: "Shot | None") -> None:
         self.view, self.time = view, time
         self.previous = previous
         self.next: Shot | None = None
-        self.labels = view.labels.copy()
-        """The detector's, and those of objects that it missed here but found nearby in time."""
-        self.trail = np.dstack([view.labels, np.zeros_like(view.labels)])
-        """The class of each object cell, and how many frames ago it was last detected."""
-        self.suspect = np.zeros_like(view.labels)
-        """Where an object may be. Nothing is recovered from there."""
         self.searches: list[tuple[Box, Outcome]] = []
         self._additions: Bytes | None = None
         self.finished = False
+        self._early_flow: Future[Flow | None] | None = None
+        if previous and previous.trail.any():
+            self._early_flow = _FLOW_THREAD.submit(self._measure, previous, self._last_street)
+
+    def take_labels(self) -> None:
+        """Wait for the detector."""
+        found = self.view.labels
+        self.labels = found.copy()
+        """The detector's, and those of objects that it missed here but found nearby in time."""
+        self.trail = np.dstack([found, np.zeros_like(found)])
+        """The class of each object cell, and how many frames ago it was last detected."""
+        self.suspect = np.zeros_like(found)
+        """Where an object may be. Nothing is recovered from there."""
 
     def mark(self, cells: Bytes, remove: bool, doubt: int) -> None:
         """Note a missed object, by class, whose place is known to within `doubt` cells."""
@@ -38,7 +51,7 @@ class Shot:
         self.suspect |= grow((cells > 0) * np.uint8(255), doubt)
         self._outdate("usable")
         if remove and not self.finished:
-            self.labels = np.where(self.labels > 0, self.labels, grow(cells, 1))
+            self.labels = np.where(self.labels > 0, self.labels, grow(cells, 2))
             self._outdate("holes", "grid_holes")
 
     def add(self, additions: Bytes | None, searches: list[tuple[Box, Outcome]]) -> None:
@@ -83,8 +96,12 @@ class Shot:
         """None where the sequence starts, or is cut."""
         if not self.previous:
             return None
-        last = self._last_street
-        return measure(self.thumbnails[0], self.previous.thumbnails[0], last.back if last else None)
+        if self._early_flow:
+            return self._early_flow.result()
+        return self._measure(self.previous, self._last_street)
+
+    def _measure(self, previous: "Shot", last: Street | None) -> Flow | None:
+        return measure(self.thumbnails[0], previous.thumbnails[0], last.back if last else None)
 
     @cached_property
     def street(self) -> Street | None:

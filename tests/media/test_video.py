@@ -108,3 +108,15 @@ def test_a_playlist_is_not_followed(job, street, tmp_path):
     (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile a.mp4\n")
     with pytest.raises(MfnError, match="not a readable"):
         clean(job, tmp_path / "list.mp4", tmp_path / "out.mp4")
+
+
+def test_tags_that_are_not_utf8_do_no_harm(job, street, tmp_path):
+    with av.open(str(tmp_path / "in.mp4"), "w") as writer:
+        writer.metadata["title"] = "Strasse"
+        stream = writer.add_stream("libx264", 10)
+        stream.height, stream.width = street.shape[:2]
+        writer.mux(stream.encode(av.VideoFrame.from_ndarray(street, "bgr24")) + stream.encode(None))
+    latin = (tmp_path / "in.mp4").read_bytes().replace(b"Strasse", b"Stra\xdfe ")
+    (tmp_path / "in.mp4").write_bytes(latin)
+    clean(job, tmp_path / "in.mp4", tmp_path / "out.mp4")
+    assert job.report.cleaned == 1

@@ -98,9 +98,9 @@ class Slow:
     def __init__(self, name, order, gate):
         self.name, self.order, self.gate, self.health = name, order, gate, Health(1)
 
-    def clean_and_publish(self, message):
+    def start(self, message):
         self.order.put((self.name, message))
-        self.gate.wait(30)
+        return lambda: self.gate.wait(30)
 
 
 @pytest.mark.parametrize(

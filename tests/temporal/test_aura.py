@@ -27,7 +27,7 @@ def walker(pipeline, x, shade=0.5):
     view, figure = pipeline.look(frame), np.zeros((360, 480), np.uint8)
     figure[110:200, x : x + 32] = files.PERSON
     labels = cv2.resize(figure, view.labels.shape[::-1], interpolation=cv2.INTER_NEAREST)
-    return replace(view, labels=labels), shadow, ground
+    return replace(view, found=lambda: labels), shadow, ground
 
 
 def test_a_cast_shadow_goes_and_the_detectors_mask_stays(pipeline):

@@ -54,7 +54,7 @@ def detected(pipeline, frame, mask, camera=None):
     """A view in which the detector found exactly this."""
     view = pipeline.look(frame, camera)
     coarse = cv2.resize(mask, view.labels.shape[::-1], interpolation=cv2.INTER_AREA) > 0
-    return replace(view, labels=coarse * np.uint8(files.PERSON))
+    return replace(view, found=lambda: coarse * np.uint8(files.PERSON))
 
 
 def run(pipeline, views, offline=True, times=None):
@@ -190,10 +190,10 @@ def test_a_folder_is_a_sequence_only_with_a_rate_and_repeats_exactly(job, clip, 
     for index in range(7, 13):
         (tmp_path / f"in/frame{index}.png").write_bytes(encode(clip[index], ".png"))
     clean(job, tmp_path / "in", tmp_path / "stills")
-    assert not job.report.recovered
+    assert not job.report.total.recovered
     for name in ("first", "second"):
         again = type(job)(job.pipeline, fps=10)
         clean(again, tmp_path / "in", tmp_path / name)
-        assert again.report.recovered
+        assert again.report.total.recovered
     for path in (tmp_path / "first").iterdir():
         assert path.read_bytes() == (tmp_path / "second" / path.name).read_bytes()

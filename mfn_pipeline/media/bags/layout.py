@@ -1,5 +1,6 @@
 """Which files make up a bag."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,18 @@ def storage_of(path: Path) -> str | None:
 def is_bag(path: Path) -> bool:
     if not path.is_dir():
         return storage_of(path) is not None
-    described = (path / METADATA).is_file() and ROOT_KEY.encode() in (path / METADATA).read_bytes()
-    return described or bool(_rosbag2_files(path))
+    return _is_described(path) or bool(_rosbag2_files(path))
+
+
+def is_one_bag(folder: Path) -> bool:
+    """Unlike a folder that bare files, and perhaps more folders, were collected in."""
+    names = [file.name for file in _rosbag2_files(folder)]
+    split = all(re.match(rf"{re.escape(folder.resolve().name)}_\d+\.", name) for name in names)
+    return _is_described(folder) or (bool(names) and split)
+
+
+def _is_described(folder: Path) -> bool:
+    return (folder / METADATA).is_file() and ROOT_KEY.encode() in (folder / METADATA).read_bytes()
 
 
 def _rosbag2_files(folder: Path) -> list[Path]:

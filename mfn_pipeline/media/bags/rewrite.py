@@ -14,6 +14,7 @@ from mfn_pipeline.media.bags.metadata import portable_qos
 from mfn_pipeline.media.bags.records import Message, Record, Topic
 from mfn_pipeline.media.bags.survey import Survey, is_camera
 from mfn_pipeline.media.job import Frame, Job, Passenger
+from mfn_pipeline.media.report import Counts
 from mfn_pipeline.messages import IMAGE, open_message, provenance_fields, provenance_topic, time_of
 from mfn_pipeline.pixels.picture import Picture
 
@@ -29,9 +30,10 @@ class Rewriter:
         self._cameras = survey.frames.keys() - decided
         if both := job.drop_topics & job.keep_topics:
             raise MfnError(f"{min(both)} is given to both --drop-topic and --keep-topic")
-        if unknown := decided - survey.names:
+        if (unknown := decided - survey.names) and not job.fleet:
             raise MfnError(f"the bag has no topic {min(unknown)}")
-        if idle := job.topic_cameras.keys() - self._cameras:
+        idle = job.topic_cameras.keys() - self._cameras
+        if idle := idle & survey.names if job.fleet else idle:
             raise MfnError(f"{min(idle)} has camera settings, but is not a topic to be cleaned")
         if risks := [
             f"{name} ({why})" for name, why in survey.risks.items() if name not in decided
@@ -44,9 +46,12 @@ class Rewriter:
         if job.provenance and (taken := (names & survey.names) - job.drop_topics):
             raise MfnError(f"--provenance: the bag has {min(taken)} already; use --drop-topic")
         job.total = sum(survey.frames[topic] for topic in self._cameras)
-        job.report.not_copied("as asked", sorted(job.drop_topics))
-        if job.keep_topics:
-            job.report.notes.append(f"Copied unexamined: {', '.join(sorted(job.keep_topics))}.")
+        job.report.dropped = survey.names & job.drop_topics
+        job.report.copied = survey.names - job.drop_topics - self._cameras
+        job.report.streams.update({topic: Counts() for topic in sorted(self._cameras)})
+        job.report.not_copied("as asked", sorted(job.report.dropped))
+        if kept := survey.names & job.keep_topics:
+            job.report.notes.append(f"Copied unexamined: {', '.join(sorted(kept))}.")
         if not job.total:
             job.report.notes.append("The bag has no camera frames to clean.")
 
@@ -69,7 +74,7 @@ class Rewriter:
             elif isinstance(record, Message):
                 message = record._replace(topic=topics[record.topic])
                 if self._cleans(message.topic):
-                    yield self._frame(message, provenance.get(name))
+                    yield frame_of(message, provenance.get(name))
                 else:
                     yield Passenger([message], len(message.data))
             else:
@@ -77,35 +82,6 @@ class Rewriter:
 
     def _cleans(self, topic: Topic) -> bool:
         return topic.name in self._cameras and is_camera(topic)
-
-    def _frame(self, message: Message, provenance: Topic | None) -> Frame[_Records]:
-        def read() -> tuple[Picture, float, Callable[[Bytes], _Records]]:
-            content = wire.load(message)
-            picture, data = open_message(content)
-
-            def results(origins: Bytes) -> _Records:
-                cleaned = message._replace(
-                    data=wire.dump(replace(content, data=data()), message.topic)
-                )
-                if not provenance:
-                    return [cleaned]
-                mask = wire.types(provenance.serialisation).types[IMAGE](
-                    header=content.header, data=origins.reshape(-1), **provenance_fields(origins)
-                )
-                return [
-                    cleaned,
-                    message._replace(topic=provenance, data=wire.dump(mask, provenance)),
-                ]
-
-            return picture, time_of(content, message.log_time / 1e9), results
-
-        topic, time = message.topic.name, "{}.{:09d}".format(*divmod(message.log_time, 10**9))
-        return Frame(
-            f"{topic} at {time}",
-            Path(re.sub(r"\W", "_", topic.strip("/")), f"{time}.png"),
-            topic,
-            read,
-        )
 
     def _provenance_topic(self, camera: Topic) -> Topic:
         standard = wire.standard_definition(IMAGE, camera.serialisation)
@@ -120,3 +96,31 @@ class Rewriter:
             standard[1] if ros1 else wire.types("cdr").hash_rihs01(IMAGE),
             camera.qos,
         )
+
+
+def frame_of(message: Message, provenance: Topic | None) -> Frame[_Records]:
+    def read() -> tuple[Picture, float, Callable[[Bytes], _Records]]:
+        content = wire.load(message)
+        picture, data = open_message(content)
+
+        def results(origins: Bytes) -> _Records:
+            cleaned = message._replace(data=wire.dump(replace(content, data=data()), message.topic))
+            if not provenance:
+                return [cleaned]
+            mask = wire.types(provenance.serialisation).types[IMAGE](
+                header=content.header, data=origins.reshape(-1), **provenance_fields(origins)
+            )
+            return [
+                cleaned,
+                message._replace(topic=provenance, data=wire.dump(mask, provenance)),
+            ]
+
+        return picture, time_of(content, message.log_time / 1e9), results
+
+    topic, time = message.topic.name, "{}.{:09d}".format(*divmod(message.log_time, 10**9))
+    return Frame(
+        f"{topic} at {time}",
+        Path(re.sub(r"\W", "_", topic.strip("/")), f"{time}.png"),
+        topic,
+        read,
+    )

@@ -13,6 +13,7 @@ from mfn_node.health import Health
 from mfn_node.stream import Stream
 from mfn_node.worker import Worker
 from mfn_pipeline.camera import Camera
+from mfn_pipeline.classes import what_stays
 from mfn_pipeline.errors import MfnError
 from mfn_pipeline.messages import base_topic, provenance_topic
 from mfn_pipeline.pipeline import Pipeline
@@ -61,6 +62,8 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
         for folder in {base_topic(topic).rpartition("/")[0] for topic in cameras}:
             self._infos.append(self._relay(f"{folder}/camera_info"))
         self.get_logger().info(f"the networks run on {pipeline.detector.engine.name}")
+        for note in what_stays(self._given.shared.classes):
+            self.get_logger().warning(note)
         return _SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:

@@ -51,17 +51,22 @@ class Stream:
         self._sequence = pipeline.sequence()
         self._problem = ""
 
-    def clean_and_publish(self, message: Any) -> None:
+    def start(self, message: Any) -> Callable[[], None]:
         picture, data = open_message(message)
         view = self._pipeline.look_at(picture, self._camera)
-        cleaned = self._sequence.clean(view, time_of(message, time.monotonic()))
-        picture.paint(cleaned.image, cleaned.provenance)
-        message.data = as_field(data())
-        if self._provenance.get_subscription_count():
-            mask = Image(header=message.header, **provenance_fields(cleaned.provenance))
-            mask.data = as_field(cleaned.provenance)
-            self._provenance.publish(mask)
-        self.images.publisher.publish(message)
+        shot = self._sequence.prepare(view, time_of(message, time.monotonic()))
+
+        def finish() -> None:
+            cleaned = self._sequence.finish(self._sequence.admit(shot))
+            picture.paint(cleaned.image, cleaned.provenance)
+            message.data = as_field(data())
+            if self._provenance.get_subscription_count():
+                mask = Image(header=message.header, **provenance_fields(cleaned.provenance))
+                mask.data = as_field(cleaned.provenance)
+                self._provenance.publish(mask)
+            self.images.publisher.publish(message)
+
+        return finish
 
     def status(self) -> DiagnosticStatus:
         """The report for `/diagnostics`. Each new error is logged too."""

@@ -1,8 +1,10 @@
-"""The one thread that runs the networks, taking the cameras in turn."""
+"""The thread that cleans frames, in rounds of one from each camera, which are detected together."""
 
 import threading
 import time
 from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 from mfn_node.health import Health
@@ -13,7 +15,8 @@ from mfn_pipeline.settings import LiveSettings
 class Source(Protocol):
     health: Health
 
-    def clean_and_publish(self, message: Any) -> None: ...
+    def start(self, message: Any) -> Callable[[], None]:
+        """Start detecting, and return what cleans and publishes the frame."""
 
 
 class Worker:
@@ -21,7 +24,6 @@ class Worker:
 
     def __init__(self, settings: LiveSettings) -> None:
         self._settings = settings
-        # Only cameras with a frame waiting are here, in the order of their turns.
         self._queues: dict[Source, deque[tuple[float, Any]]] = {}
         self._changed = threading.Condition()
         self._running = True
@@ -39,7 +41,7 @@ class Worker:
             self._changed.notify()
 
     def stop(self) -> None:
-        """Finish the frame in hand, and count the rest as dropped."""
+        """Finish the round in hand, and count the rest as dropped."""
         with self._changed:
             self._running = False
             for source, queue in self._queues.items():
@@ -49,26 +51,30 @@ class Worker:
         self._thread.join()
 
     def _run(self) -> None:
-        while turn := self._next():
-            source, arrived, message = turn
-            if time.monotonic() - arrived > self._settings.max_age:
-                source.health.dropped()
-                continue
-            try:
-                source.clean_and_publish(message)
-            except Exception as error:
-                source.health.withheld(reason(error))
-            else:
-                source.health.published(arrived)
+        while turns := self._next():
+            started = []
+            for source, arrived, message in turns:
+                if time.monotonic() - arrived > self._settings.max_age:
+                    source.health.dropped()
+                    continue
+                with _withholding(source):
+                    started.append((source, arrived, source.start(message)))
+            for source, arrived, finish in started:
+                with _withholding(source):
+                    finish()
+                    source.health.published(arrived)
 
-    def _next(self) -> tuple[Source, float, Any] | None:
+    def _next(self) -> list[tuple[Source, float, Any]]:
+        """The oldest frame of each camera that has one."""
         with self._changed:
-            self._changed.wait_for(lambda: self._queues or not self._running)
-            if not self._running:
-                return None
-            source = next(iter(self._queues))
-            queue = self._queues.pop(source)
-            arrived, message = queue.popleft()
-            if queue:
-                self._queues[source] = queue
-            return source, arrived, message
+            self._changed.wait_for(lambda: any(self._queues.values()) or not self._running)
+            waiting = self._queues.items() if self._running else ()
+            return [(source, *queue.popleft()) for source, queue in waiting if queue]
+
+
+@contextmanager
+def _withholding(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        source.health.withheld(reason(error))

@@ -1,0 +1,92 @@
+"""Real grain for a fill: fine detail is copied from the known patches that look most like it.
+
+MFN gives colours and edges at the size of its tile. This is contextual residual aggregation (Yi et
+al.) with one source for each cell, since an average of several would be smooth again.
+"""
+
+from functools import cache
+from itertools import cycle
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from mfn_pipeline.arrays import Bytes, Samples
+
+_GRID, _CELL = 32, 2
+"""Tiles are compared on a grid of this side, in cells of this many of its points."""
+_PLACES = _GRID - _CELL + 1
+_ROW_COST, _COLUMN_COST = 40.0, 2.0
+"""A street's grain changes with the row, much more than along it."""
+_MARK_COST = 20.0
+"""A lane mark or a pole is no texture: its copy would be a ghost."""
+_CHANCE = 2.0
+"""Costs are scaled at random by up to this much, so that no patch is repeated side by side."""
+_MOST_LEVELS, _FAINT, _FEW = 20, 10, 3
+"""A patch is faded to at most this contrast; and towards faint, if it has more than few copies."""
+_GRAINS_PER_SIDE = 70
+"""What is finer than the frame's short side over this is texture."""
+_FLIPS = [np.s_[:: 1 - (n & 2), :: 1 - 2 * (n & 1)] for n in (0, 1, 3, 0, 2, 1, 2)]
+
+
+@cache
+def _tables() -> tuple[Samples, Samples]:
+    """For each cell and place: the cost of their distance, and the random factor."""
+    cells = np.indices((_GRID // _CELL,) * 2).reshape(2, -1, 1) * _CELL
+    rows, columns = cells - np.indices((_PLACES, _PLACES)).reshape(2, 1, -1)
+    distance = _ROW_COST * rows**2 + _COLUMN_COST * columns**2 + 1000
+    chance = np.random.default_rng(0).uniform(1, _CHANCE, rows.shape)
+    return distance.astype(np.float32), chance.astype(np.float32)
+
+
+def _on_grid(image: Bytes) -> Samples:
+    return cv2.resize(image, (_GRID, _GRID), interpolation=cv2.INTER_AREA)
+
+
+def _by_place(grid: Samples) -> Samples:
+    """The greatest value under a cell at each place."""
+    return cv2.dilate(grid, np.ones((_CELL, _CELL)), anchor=(0, 0))[:_PLACES, :_PLACES]
+
+
+def _matches(painted: Bytes, hole: Bytes) -> tuple[Samples, Samples]:
+    """Each cell that touches the hole, and the best place that does not: Nx2, on the grid."""
+    touched = _by_place(_on_grid((hole > 0) * np.uint8(255)))
+    cells, places = np.flatnonzero(touched[::_CELL, ::_CELL]), np.flatnonzero(touched == 0)
+    if not len(cells) or not len(places):
+        return np.zeros((0, 2)), np.zeros((0, 2))
+    grey = cv2.cvtColor(painted, cv2.COLOR_BGR2GRAY)
+    contrast = _on_grid(cv2.absdiff(grey, cv2.blur(grey, (7, 7)))).astype(np.float32)
+    marks = (_by_place(contrast) + _by_place(-contrast)).ravel()[places] ** 2
+    padded = cv2.copyMakeBorder(_on_grid(painted), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    looks = sliding_window_view(padded.astype(np.float32), (_CELL + 2, _CELL + 2, 3))
+    wanted = looks[::_CELL, ::_CELL].reshape((_GRID // _CELL) ** 2, -1)[cells]
+    offered = looks.reshape(touched.size, -1)[places]
+    costs = (offered**2).sum(1) + _MARK_COST * marks - 2 * wanted @ offered.T
+    distance, chance = (table[cells][:, places] for table in _tables())
+    best = places[((costs + (wanted**2).sum(1)[:, None] + distance) * chance).argmin(1)]
+    return _CELL * np.c_[divmod(cells, _GRID // _CELL)], np.c_[divmod(best, _PLACES)]
+
+
+def grain(window: Bytes, painted: Bytes, painted_hole: Bytes, side: int) -> Samples:
+    """What to add to a smoothly filled window, as int16. `side` is the frame's short one."""
+    coarse = cv2.blur(window, (side // _GRAINS_PER_SIDE | 1,) * 2)
+    scale, result = np.divide(window.shape[:2], _GRID), np.zeros(window.shape, np.int16)
+    rows, columns = np.ceil(_CELL * scale).astype(int).tolist()
+    last = np.subtract(window.shape[:2], (rows, columns))
+    matches = _matches(painted, painted_hole)
+    cells, places = (np.minimum(corners * scale, last).astype(int).tolist() for corners in matches)
+    for (y, x), (v, u), most, flip in zip(cells, places, _limits(matches[1]), cycle(_FLIPS)):
+        at = np.s_[v : v + rows, u : u + columns]
+        gain = most / max(cv2.norm(window[at], coarse[at], cv2.NORM_INF), most)
+        fine = cv2.addWeighted(window[at], gain, coarse[at], -gain, 0, dtype=cv2.CV_16S)
+        result[y : y + rows, x : x + columns] = fine[flip]
+    return result
+
+
+def _limits(places: Samples) -> list[float]:
+    """The contrast that each copy may have. Many bold copies of one spot would be a pattern."""
+    copies = (np.abs(places[:, None] - places).max(2) < _CELL).sum(1)
+    limits: list[float] = np.maximum(
+        _MOST_LEVELS * np.minimum(_FEW / copies, 1) ** 0.5, _FAINT
+    ).tolist()
+    return limits
