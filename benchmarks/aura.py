@@ -57,8 +57,8 @@ def paste(
         )
         return cv2.warpAffine(layer, warp, (width, height))
 
-    shadow = placed(cutout[1], random.uniform(-0.9, 0.9), -random.uniform(0.1, 0.45)) / 255
-    shadow = cv2.GaussianBlur(shadow, (0, 0), random.uniform(0.7, 3))[..., None]
+    sharp = placed(cutout[1], random.uniform(-0.9, 0.9), -random.uniform(0.1, 0.45)) / 255
+    shadow = cv2.GaussianBlur(sharp, (0, 0), random.uniform(0.7, 3))[..., None]
     light = random.uniform(0.3, 0.7) * np.array([random.uniform(1, 1.2), 1, random.uniform(0.9, 1)])
     mask = (placed(cutout[1], 0, 1) > 127) * np.uint8(255)
     shaded = (street * (1 - shadow * (1 - light))).astype(np.uint8)
@@ -75,7 +75,7 @@ def shadows(pipeline: Pipeline, folders: list[Path], seed: int) -> None:
         # Every method starts from the true outline, with the usual margin.
         view, box = pipeline.look(frame), Box.around(mask)
         coarse = cv2.resize(mask, view.labels.shape[::-1], interpolation=cv2.INTER_AREA) > 0
-        view = replace(view, labels=coarse * np.uint8(2))
+        view = replace(view, found=(coarse * np.uint8(2)).copy)
         results = {"AURA": pipeline.sequence().clean(view, 0).image}
         for index, (side, down) in enumerate(DILATIONS):
             across, below = round(side * box.height), round(down * box.height)
@@ -95,7 +95,7 @@ def shadows(pipeline: Pipeline, folders: list[Path], seed: int) -> None:
 
 def budget(pipeline: Pipeline, folder: Path) -> None:
     """The largest object of each frame, in the first frames that have one of a useful size."""
-    rows = []
+    rows: list[list[list[float]]] = []
     for _, frame in images(folder):
         holes = pipeline.look(frame).holes()
         boxes = [b for b in boxes_of(holes) if 0.15 < b.height / len(frame) < 0.5]

@@ -8,6 +8,7 @@ the frame high, and is covered if 90% of it is replaced.
 
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -17,17 +18,14 @@ from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.pipeline import Pipeline
 from mfn_pipeline.temporal.fields import coordinates, sample
 from mfn_pipeline.view import Cleaned, View
+from mfn_training.evaluation.privacy import Recall
 
 
 def covered(results: list[Cleaned], labels: list[Bytes]) -> float:
-    found = []
+    recall = Recall()
     for result, label in zip(results, labels, strict=True):
-        for kind in (1, 2):
-            _, ids, stats, _ = cv2.connectedComponentsWithStats((label == kind).view(np.uint8))
-            for index, (*_, height, area) in enumerate(stats[1:].tolist(), 1):
-                if height >= 0.06 * len(label) and area >= 0.001 * len(label) ** 2:
-                    found.append((result.provenance[ids == index] > 0).mean() >= 0.9)
-    return float(np.mean(found))
+        recall.add(label, result.provenance)
+    return float(recall.result()["objects"])
 
 
 def flicker(results: list[Cleaned], holes: list[Bytes]) -> float:
@@ -36,7 +34,7 @@ def flicker(results: list[Cleaned], holes: list[Bytes]) -> float:
     for index in range(1, len(results)):
         now, before = results[index].image, results[index - 1].image
         greys = [cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in (now, before)]
-        places = coordinates(*now.shape[:2]) + solver.calc(*greys, None)  # type: ignore[call-arg,arg-type]
+        places = coordinates(*now.shape[:2]) + solver.calc(*greys, None)  # type: ignore[call-overload]
         inside = (holes[index] > 0) & (sample(holes[index - 1], places, cv2.BORDER_CONSTANT) == 255)
         errors.append(((now - sample(before, places).astype(float))[inside] ** 2).ravel())
     return float(np.concatenate(errors).mean())
@@ -50,7 +48,8 @@ def blanked(views: list[View]) -> list[View]:
         if not lost[start - 1 : start + length + 1].any():
             lost[start : start + length] = True
     return [
-        replace(v, labels=0 * v.labels) if gone else v for v, gone in zip(views, lost, strict=True)
+        replace(v, found=partial(np.zeros_like, v.labels)) if gone else v
+        for v, gone in zip(views, lost, strict=True)
     ]
 
 
