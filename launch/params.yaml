@@ -1,4 +1,4 @@
-# Copy this file and pass it as params_file:=PATH. docs/node.md lists every parameter.
+# Copy this file and pass it as params_file:=PATH. docs/settings.md lists every parameter.
 /**:
   ros__parameters:
     detector: fast

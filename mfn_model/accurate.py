@@ -22,7 +22,7 @@ class AccurateDetector(Segmenter):
 
     side = 476
     stride = 14
-    thresholds = Thresholds(person=0.01, anything=0.1, core=0.2, sure=0.9)
+    thresholds = Thresholds(person=0.01, anything=0.05, core=0.2, sure=0.9)
 
     def __init__(self) -> None:
         super().__init__()

@@ -19,7 +19,7 @@ class FastDetector(Segmenter):
 
     side = 448
     stride = 32
-    thresholds = Thresholds(person=0.05, anything=0.05, core=0.5, sure=0.93)
+    thresholds = Thresholds(person=0.05, anything=0.06, core=0.5, sure=0.93)
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ FORMAT = "1"
 
 BACKGROUND, PERSON, VEHICLE, INVALID = 0, 1, 2, 255
 SURE = 4
-"""Added to a label that is beyond reasonable doubt. Cleaning takes every label; the audit, these."""
+"""Added to a label that is beyond doubt. Cleaning takes every label, and the audit only these."""
 
 ACCURATE_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 

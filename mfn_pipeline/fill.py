@@ -10,7 +10,7 @@ from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.engines import Engine
 from mfn_pipeline.engines.graph import Graph
 from mfn_pipeline.errors import EngineError
-from mfn_pipeline.texture import grain
+from mfn_pipeline.texture import add_grain
 from mfn_pipeline.tiles import Box, boxes_of, to_tile, window_around
 
 _LEAST_WINDOW = 1 / 3
@@ -47,15 +47,13 @@ class Filler:
         for (view, boxes), tile, colours in zip(windows, tiles, self.paint(tiles), strict=True):
             real, hole = frame[view.slices], holes[view.slices]
             enlarged = cv2.resize(colours, view[2:], interpolation=cv2.INTER_CUBIC)
-            texture = grain(
-                cv2.copyTo(enlarged, hole, real.copy()), colours, tile[..., 3], min(holes.shape)
-            )
             blur = round(1.5 * max(view[2:]) / self.tile)
+            add_grain(enlarged, real, hole, tile, colours, min(holes.shape))
             for box in boxes:
                 near = box.within(view).grown(blur, enlarged.shape)
-                at = near.slices
-                patch = _meet_edges(enlarged[at], real[at], hole[at], blur)
-                patch = cv2.add(patch, texture[at], dtype=cv2.CV_8U)
+                patch = _meet_edges(
+                    enlarged[near.slices], real[near.slices], hole[near.slices], blur
+                )
                 yield box, patch[box.within(view).within(near).slices]
 
     def paint(self, tiles: Sequence[Bytes]) -> list[Bytes]:

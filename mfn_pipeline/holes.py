@@ -8,8 +8,10 @@ from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.camera import Camera
 from mfn_pipeline.tiles import Box, shrink
 
-_LEAST_FOR_PEOPLE, _LEAST_FOR_VEHICLES = 0.6, 0.2
-"""Margins in label cells. People get more, since a head is small and is what identifies them."""
+_LEAST_MARGIN = 0.3
+"""In label cells."""
+_PEOPLE_FACTOR = 4
+"""The nearer a person is, the more a sliver of them can tell."""
 _EDGE, _LEVELS_PER_CELL = 127, 32
 
 
@@ -26,12 +28,12 @@ def find_holes(
     def outline(field: Bytes) -> Bytes:
         return cv2.threshold(cv2.resize(field, (width, height)), _EDGE, 255, cv2.THRESH_BINARY)[1]
 
-    people, vehicles = _reach(labels == PERSON, margin, _LEAST_FOR_PEOPLE), labels == VEHICLE
+    people, vehicles = _reach(labels == PERSON, _PEOPLE_FACTOR * margin), labels == VEHICLE
     keep = camera.keep.fit(height, width) if camera.keep else None
     if keep is not None:
         # The bonnet is dropped before margins are added, or its own would ring it.
         vehicles &= cv2.dilate(shrink(keep, labels.shape[::-1]), np.ones((3, 3))) == 0
-    holes = outline(np.maximum(people, _reach(vehicles, margin, _LEAST_FOR_VEHICLES)))
+    holes = outline(np.maximum(people, _reach(vehicles, margin)))
     if additions is not None:
         holes |= additions
     if keep is not None:
@@ -41,12 +43,12 @@ def find_holes(
     return holes
 
 
-def _reach(found: Bytes, margin: float, least: float) -> Bytes:
+def _reach(found: Bytes, margin: float) -> Bytes:
     """How far inside an object's margin each cell is, so that outlines scale up smoothly."""
     field = np.zeros(found.shape, np.uint8)
     _, ids, stats, _ = cv2.connectedComponentsWithStats(found.view(np.uint8))
     for index, (*bounds, area) in enumerate(stats[1:].tolist(), 1):
-        radius = 0.5 + least + margin * area**0.5
+        radius = 0.5 + _LEAST_MARGIN + margin * area**0.5
         region = Box(*bounds).grown(int(radius) + 3, found.shape).slices
         outside = (ids[region] != index).view(np.uint8)
         distance = cv2.distanceTransform(outside, cv2.DIST_L2, cv2.DIST_MASK_5)

@@ -55,7 +55,9 @@ def _open(path: Path, role: str, settings: Settings, threads: int) -> tuple[Grap
 
 
 def exported_path(weights: Path) -> Path:
-    return cached(weights, ".onnx", files.FORMAT)
+    """By the network's code too, which holds its thresholds."""
+    code = (Path(files.__file__).with_name(name) for name in ("accurate.py", "segmenter.py"))
+    return cached(weights, ".onnx", *(file.read_text(encoding="utf-8") for file in code))
 
 
 def _exported(weights: Path) -> Path:

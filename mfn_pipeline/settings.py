@@ -48,7 +48,9 @@ class Settings(Checked):
         "auto", "What runs the networks.", choices=("auto", "tensorrt", "openvino", "torch")
     )
     margin: float = setting(
-        0.01, "Extra border around an object, as a share of its size.", within=(0.0, 1.0)
+        0.004,
+        "Extra border, as a share of an object's size. People get four times it.",
+        within=(0.0, 1.0),
     )
     aura: str = setting(
         "budget", "How hard to search for shadows to remove.", choices=("budget", "paper", "off")

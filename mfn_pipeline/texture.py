@@ -22,11 +22,11 @@ _MARK_COST = 20.0
 """A lane mark or a pole is no texture: its copy would be a ghost."""
 _CHANCE = 2.0
 """Costs are scaled at random by up to this much, so that no patch is repeated side by side."""
-_MOST_LEVELS, _FAINT, _FEW = 20, 10, 3
+_MOST_LEVELS, _FAINT, _FEW = 30, 20, 3
 """A patch is faded to at most this contrast; and towards faint, if it has more than few copies."""
 _GRAINS_PER_SIDE = 70
 """What is finer than the frame's short side over this is texture."""
-_FLIPS = [np.s_[:: 1 - (n & 2), :: 1 - 2 * (n & 1)] for n in (0, 1, 3, 0, 2, 1, 2)]
+_FLIPS = (None, 1, -1, None, 0, 1, 0)
 
 
 @cache
@@ -67,20 +67,28 @@ def _matches(painted: Bytes, hole: Bytes) -> tuple[Samples, Samples]:
     return _CELL * np.c_[divmod(cells, _GRID // _CELL)], np.c_[divmod(best, _PLACES)]
 
 
-def grain(window: Bytes, painted: Bytes, painted_hole: Bytes, side: int) -> Samples:
-    """What to add to a smoothly filled window, as int16. `side` is the frame's short one."""
-    coarse = cv2.blur(window, (side // _GRAINS_PER_SIDE | 1,) * 2)
-    scale, result = np.divide(window.shape[:2], _GRID), np.zeros(window.shape, np.int16)
-    rows, columns = np.ceil(_CELL * scale).astype(int).tolist()
-    last = np.subtract(window.shape[:2], (rows, columns))
-    matches = _matches(painted, painted_hole)
-    cells, places = (np.minimum(corners * scale, last).astype(int).tolist() for corners in matches)
-    for (y, x), (v, u), most, flip in zip(cells, places, _limits(matches[1]), cycle(_FLIPS)):
-        at = np.s_[v : v + rows, u : u + columns]
-        gain = most / max(cv2.norm(window[at], coarse[at], cv2.NORM_INF), most)
-        fine = cv2.addWeighted(window[at], gain, coarse[at], -gain, 0, dtype=cv2.CV_16S)
-        result[y : y + rows, x : x + columns] = fine[flip]
-    return result
+def add_grain(
+    enlarged: Bytes, real: Bytes, holes: Bytes, tile: Bytes, painted: Bytes, side: int
+) -> None:
+    """To a window's fill, from its pixels outside `holes`. `side` is the frame's short one."""
+    cells, places = _matches(painted, tile[..., 3])
+    scale, size = np.divide(holes.shape, _GRID), (side // _GRAINS_PER_SIDE | 1,) * 2
+    starts = (cells * scale).astype(int)
+    spans = ((cells + _CELL) * scale).astype(int) - starts
+    sources = np.minimum(places * scale, holes.shape - spans).astype(int)
+    copies = np.hstack([starts, sources, spans]).tolist()
+    for (y, x, v, u, rows, columns), most, flip in zip(copies, _limits(places), cycle(_FLIPS)):
+        source, target = (
+            np.s_[v : v + rows, u : u + columns],
+            enlarged[y : y + rows, x : x + columns],
+        )
+        if not rows * columns or cv2.countNonZero(holes[source]):
+            continue
+        patch = real[source] if flip is None else cv2.flip(real[source], flip)
+        coarse = cv2.blur(patch, size)
+        gain = most / max(cv2.norm(patch, coarse, cv2.NORM_INF), most)
+        fine = cv2.addWeighted(patch, gain, coarse, -gain, 128)
+        target[:] = cv2.addWeighted(target, 1, fine, 1, -128)
 
 
 def _limits(places: Samples) -> list[float]:

@@ -11,7 +11,7 @@ from support import ROOT
 
 WITHOUT_EXTRAS = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "timm", "safetensors", "onnxscript", "rclpy"]))
+sys.modules.update(dict.fromkeys(["torch", "timm", "safetensors", "onnx", "rclpy"]))
 from mfn_pipeline.cli import main
 assert "installed" in main.__file__
 main.main()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from mfn_pipeline.arrays import Bytes
@@ -24,14 +25,16 @@ def find_originals(shown: Sequence[Shown], root: Path, original: Path) -> dict[i
     for path, indices in by_recording.items():
         path = path if path.exists() or path.suffix != ".mkv" else path.with_suffix("")
         for frame in frames_of(path, Report()) if path.exists() else ():
-            for index in indices:
-                sighting = shown[index].sighting
-                if frame.stream in (None, "video") or frame.name == sighting.frame:
-                    try:
-                        picture, time, _ = frame.open()
-                    except FrameError:
-                        continue
-                    if sighting.time is None or abs(time - sighting.time) < _SAME_TIME_S:
+            unnamed = frame.stream in (None, "video")
+            if not (
+                named := [i for i in indices if unnamed or shown[i].sighting.frame == frame.name]
+            ):
+                continue
+            with suppress(FrameError):
+                picture, time, _ = frame.open()
+                for index in named:
+                    wanted = shown[index].sighting.time
+                    if wanted is None or abs(time - wanted) < _SAME_TIME_S:
                         rotation = picture.rotation + shown[index].rotation
                         found[index] = reduced(turned(picture.bgr, rotation))
     if not found:

@@ -1,5 +1,6 @@
 """`mfn audit`."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -35,6 +36,8 @@ def audit(
     for given in filter(None, (path, original)):
         if not given.exists():
             raise MfnError(f"{given} does not exist")
+    if not detector:  # A model that nobody named is not even looked up.
+        os.environ["HF_HUB_OFFLINE"] = "1"
     out, (camera, topic_cameras) = out or free_name("mfn_audit"), read_cameras(options)
     settings = replace(read_settings(options), detector=detector or looking.strongest_detector())
     with staged(out) as draft, progress("Auditing") as show:

@@ -2,11 +2,14 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import onnx
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from mfn_model.files import FORMAT
 from mfn_pipeline.errors import MfnError
@@ -15,6 +18,7 @@ MOST_ASPECT = 8
 """A frame's long side is at most this many times its short side."""
 MOST_BATCH = 8
 """Tiles, or cameras, in one run on a GPU."""
+_METADATA_FIELD = 14
 
 
 class ForeignGraph(MfnError):
@@ -35,10 +39,9 @@ class Graph:
         if path.suffix.lower() in (".pt", ".engine"):
             raise foreign
         try:
-            model = onnx.load(path, format="protobuf", load_external_data=False)
-        except DecodeError as error:
+            facts = _metadata(path.read_bytes())
+        except (DecodeError, TypeError, KeyError) as error:
             raise MfnError(f"{path} is not an ONNX graph") from error
-        facts = {entry.key: entry.value for entry in model.metadata_props}
         if "names" in facts:
             raise foreign
         if facts.get("format") != FORMAT:
@@ -63,9 +66,20 @@ class Graph:
         ]
 
 
+def _metadata(model: bytes) -> dict[str, str]:
+    """ONNX's `metadata_props`. Importing `onnx` itself would add half a second to every start."""
+
+    def parts(message: bytes) -> list[tuple[int, Any]]:
+        return [(f.field_number, f.data) for f in UnknownFieldSet(Empty.FromString(message))]
+
+    entries = (dict(parts(data)) for number, data in parts(model) if number == _METADATA_FIELD)
+    return {e[1].decode(errors="replace"): e.get(2, b"").decode(errors="replace") for e in entries}
+
+
 def cached(source: Path, suffix: str, *keys: str) -> Path:
     """Where to keep something built from `source`; it changes with the content and the keys."""
     digest = hashlib.sha256(source.read_bytes() + "\n".join(keys).encode()).hexdigest()
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mfn_node"
-    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):  # Whoever has to write there reports it.
+        folder.mkdir(parents=True, exist_ok=True)
     return folder / f"{source.stem}-{digest[:16]}{suffix}"

@@ -35,10 +35,10 @@ def clean(job: Job, source: Path, output: Path, replace: bool = False) -> None:
     outdated = [output, *(beside(output, kind) for kind in SIDE_FOLDERS)] if replace else []
     with staged(output, replace) as draft:
         job.draft = draft
-        requested = manifest.request(source, job.pipeline.settings, job, draft.parent)
         _clean(job, source, draft)
         if job.report.withheld and not job.report.cleaned:
             raise MfnError(f"no frame could be cleaned: {next(job.report.withheld_lines())}")
+        requested = manifest.request(source, job.pipeline.settings, job, draft.parent)
         manifest.write(draft, requested, job.pipeline.detector.engine.name, job.report)
         discard([*outdated, beside(output, manifest.SUFFIX)])
 

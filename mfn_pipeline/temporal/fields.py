@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes, Samples
-from mfn_pipeline.tiles import Box
 
 
 @lru_cache(16)
@@ -42,10 +41,3 @@ def spread(values: Samples, weights: Samples) -> Samples:
 
 def resized(field: Samples, shape: tuple[int, ...]) -> Samples:
     return cv2.resize(field, (shape[1], shape[0]))
-
-
-def magnified(field: Samples, scale: Samples, box: Box) -> Samples:
-    """The part under `box` of a field that is enlarged by `scale`, x before y."""
-    warp = np.column_stack([np.diag(1 / scale), (np.add(box[:2], 0.5)) / scale - 0.5])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(field, warp, box[2:], flags=flags, borderMode=cv2.BORDER_REPLICATE)

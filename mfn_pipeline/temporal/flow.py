@@ -48,6 +48,8 @@ def measure(grey: Bytes, earlier: Bytes, guess: Samples | None) -> Flow | None:
     """None at a cut."""
     solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     solver.setFinestScale(1)
+    solver.setPatchStride(5)
+    solver.setGradientDescentIterations(10)
     solver.setVariationalRefinementIterations(0)
     start = None if guess is None else 2 * resized(guess, grey.shape)
     shift = solver.calc(grey, earlier, start)  # type: ignore[arg-type]

@@ -72,14 +72,19 @@ def _walk(shot: Shot, back: bool) -> Iterator[tuple[Shot, Samples]]:
 
 def _sources(shot: Shot, region: Box, holes: Bytes, back: bool) -> Iterator[_Source]:
     wanted, ring = holes[region.slices].copy(), shot.usable[region.slices]
-    places = coordinates(*holes.shape)[region.slices]
+    # The street's motion is known at every second cell, so it is followed from no more.
+    own, half = coordinates(*holes.shape)[region.slices], [-(-side // 2) for side in wanted.shape]
+    starts = scouts = resized(own, tuple(half))
     for age, (other, shift) in enumerate(_walk(shot, back), 1):
-        places = places + sample(shift, places)
-        seen = cv2.inRange(sample(other.usable, places, cv2.BORDER_CONSTANT), 255, 255)
-        cells, witnesses = seen & wanted, seen & ring
-        if cv2.countNonZero(witnesses) < _LEAST_RING:
+        scouts = scouts + sample(shift, scouts)
+        sought = resized(wanted, starts.shape) > 0
+        shown = np.count_nonzero(_shows(other, scouts)[sought])
+        if shown <= _WORTHWHILE * np.count_nonzero(sought):
             continue
-        if cv2.countNonZero(cells) <= _WORTHWHILE * cv2.countNonZero(wanted):
+        places = own + resized(scouts - starts, wanted.shape)
+        seen = _shows(other, places)
+        cells, witnesses = seen & wanted, seen & ring
+        if np.count_nonzero(witnesses) < _LEAST_RING or not cells.any():
             continue
         here, there = shot.thumbnails[1][region.slices], sample(other.thumbnails[1], places)
         change = cv2.subtract(here, there, dtype=cv2.CV_32F)
@@ -88,6 +93,12 @@ def _sources(shot: Shot, region: Box, holes: Bytes, back: bool) -> Iterator[_Sou
         wanted &= ~cells
         if not wanted.any():
             return
+
+
+def _shows(shot: Shot, places: Samples) -> Bytes:
+    return cv2.threshold(
+        sample(shot.usable, places, cv2.BORDER_CONSTANT), 254, 255, cv2.THRESH_BINARY
+    )[1]
 
 
 def _inward(values: Samples, known: Bytes) -> Samples:
@@ -112,12 +123,17 @@ def _read(shot: Shot, region: Box, grid: tuple[int, ...], sources: list[_Source]
         )
         return Box(left, top, max(right - left, 1), max(bottom - top, 1))
 
-    whole = enlarged(region).grown(1, frame.shape)
+    def placed(cells: Bytes) -> tuple[Box, Box]:
+        """Around these cells: in the region, and on the grid."""
+        part = Box.around(cells).grown(1, cells.shape)
+        return part, part._replace(left=part.left + region.left, top=part.top + region.top)
+
+    every = np.bitwise_or.reduce([source.cells for source in sources])
+    whole = enlarged(placed(every)[1]).grown(1, frame.shape)
     colours = np.zeros((whole.height, whole.width, 3), np.uint8)
     total = np.zeros(colours.shape[:2], np.float32)
     for source in sources:
-        part = Box.around(source.cells).grown(1, source.cells.shape)
-        on_grid = part._replace(left=part.left + region.left, top=part.top + region.top)
+        part, on_grid = placed(source.cells)
         box = enlarged(on_grid).grown(0, frame.shape)
         if not box.width or not box.height:
             continue
@@ -134,4 +150,5 @@ def _read(shot: Shot, region: Box, grid: tuple[int, ...], sources: list[_Source]
         at = box.within(whole).slices
         colours[at] = cv2.blendLinear(colours[at], pixels, total[at], weight)
         total[at] += weight
-    return Found(whole, colours, TRUSTED_ERROR / np.sqrt(total + (TRUSTED_ERROR / _UNSEEN) ** 2))
+    total += (TRUSTED_ERROR / _UNSEEN) ** 2
+    return Found(whole, colours, np.divide(TRUSTED_ERROR, np.sqrt(total, total), total))

@@ -1,7 +1,11 @@
 """One camera's frames in order: masks that hold, AURA's additions, recovery, and steady fills."""
 
+from collections.abc import Callable
+from typing import TypeVar, cast
+
 import cv2
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from mfn_pipeline.aura.keyframes import Keyframes
 from mfn_pipeline.fill import Filler
@@ -14,6 +18,13 @@ from mfn_pipeline.view import RECOVERED, SYNTHESISED, Cleaned, View
 LONGEST_GAP_S = 0.6
 _MOST_PIXELS = 48_000_000
 """Fewer frames are kept, in each direction, when they would hold more than this."""
+_Method = TypeVar("_Method", bound=Callable[..., object])
+_BLAS = ThreadpoolController().select(user_api="blas")
+
+
+def _one_thread_for_matrices(method: _Method) -> _Method:
+    """Ours are small, and OpenBLAS's idle threads spin on the cores that the engines need."""
+    return cast(_Method, _BLAS.wrap(limits=1)(method))
 
 
 class Sequence:
@@ -32,6 +43,7 @@ class Sequence:
         continues = self._newest and _continues(self._newest, view, time)
         return Shot(view, time, self._newest if continues else None)
 
+    @_one_thread_for_matrices
     def admit(self, shot: Shot) -> Shot:
         shot.take_labels()
         view, time, self._newest = shot.view, shot.time, shot
@@ -56,6 +68,7 @@ class Sequence:
             shot = shot.next
         return True
 
+    @_one_thread_for_matrices
     def finish(self, shot: Shot) -> Cleaned:
         shot.finished = True
         self._forget_before(shot)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.fill import Filler, Window, plan
-from mfn_pipeline.temporal.fields import coordinates, magnified, resized, spread
+from mfn_pipeline.temporal.fields import coordinates, resized, spread
 from mfn_pipeline.temporal.shot import Shot
 from mfn_pipeline.tiles import Box, shrink
 
@@ -16,7 +16,9 @@ _REFRESH_EVERY = 3
 _FRESH = 0.4
 """The share of a refreshed pixel that is new."""
 _LEAST_CARRIED = 0.75
-"""A hole of which less could be carried does not wait for its turn."""
+"""A hole of which less could be carried does not wait for its turn, unless what it lacks is..."""
+_SPECK = 0.001
+"""...under this share of the frame."""
 _GAP_GRID = 24
 
 
@@ -54,7 +56,11 @@ def _carry(
 ) -> None:
     """From the nearest pixel, since interpolating at every frame would wear the grain away."""
     scale = np.divide(missing.shape, back.shape[:2])[::-1].astype(np.float32)
-    places = magnified(back, scale, box) * scale + coordinates(*missing.shape)[box.slices]
+    if not cv2.countNonZero(missing[box.slices]):
+        return
+    (left, top), (width, height) = (np.array([box[:2], box[2:]]) / scale).astype(int).tolist()
+    shift = resized(back[top : top + height + 1, left : left + width + 1] * scale, box[:1:-1])
+    places = cv2.add(shift, coordinates(*missing.shape)[box.slices], dtype=cv2.CV_16S)
     pixels, was_synthetic = (cv2.remap(layer, places, None, cv2.INTER_NEAREST) for layer in before)
     cv2.copyTo(pixels, was_synthetic & missing[box.slices], image[box.slices])
     missing[box.slices] = cv2.subtract(missing[box.slices], was_synthetic)
@@ -65,7 +71,7 @@ def _lacks(window: Window, missing: Bytes, synthetic: Bytes) -> bool:
         sum(cv2.countNonZero(mask[box.slices]) for box in window.boxes)
         for mask in (missing, synthetic)
     )
-    return lacking > (1 - _LEAST_CARRIED) * wanted
+    return lacking > max((1 - _LEAST_CARRIED) * wanted, _SPECK * missing.size)
 
 
 def _close_gaps(window: Window, image: Bytes, missing: Bytes) -> None:

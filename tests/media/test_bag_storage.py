@@ -58,7 +58,7 @@ def test_a_bag_comes_through_whole(job, street, tmp_path, storage, compression):
     clean(job, source, tmp_path / "out")
     assert_whole(read_bag(source), read_bag(tmp_path / "out"), street)
     assert snapshot(source) == untouched
-    assert sorted(p.name for p in tmp_path.iterdir()) == ["out", "x.bag"]
+    assert sorted(p.name for p in tmp_path.iterdir()) == ["out", "out.manifest.json", "x.bag"]
     assert {p.name for p in (tmp_path / "out").iterdir()} == {p.name for p in source.iterdir()}
     written = metadata(tmp_path / "out")
     assert (written["version"], written["storage_identifier"]) == (8, storage)

@@ -46,7 +46,12 @@ def test_one_image_has_its_provenance_beside_it(job, street, tmp_path):
     write(tmp_path, {"in.png": encode(street, ".png")})
     job.provenance = True
     clean(job, tmp_path / "in.png", tmp_path / "out.png")
-    assert names(tmp_path) == {"in.png", "out.png", "out.png.provenance/in.png"}
+    assert names(tmp_path) == {
+        "in.png",
+        "out.png",
+        "out.png.provenance/in.png",
+        "out.png.manifest.json",
+    }
 
 
 def test_two_images_cannot_share_a_provenance_file(job, street, tmp_path):

@@ -45,8 +45,8 @@ def test_cameras_of_both_kinds_that_start_late(peer, street):
         cameras, "left.jpeg.rotation:=90", "use_sim_time:=true", "silent_after:=0.5"
     ) as node:
         reports = peer.collect(DiagnosticArray, "/diagnostics")
-        assert peer.wait(PATIENCE_S, lambda: reports)
-        assert [status.message for status in reports[0].status] == ["the camera is silent"] * 2
+        assert peer.wait(PATIENCE_S, lambda: len(reports) > 1)
+        assert [status.message for status in reports[1].status] == ["the camera is silent"] * 2
 
         reliable = peer.collect(Image, "/clean/front/image_raw")
         best_effort = peer.collect(Image, "/clean/front/image_raw", qos_profile_sensor_data)
@@ -131,3 +131,11 @@ def test_a_bad_parameter_ends_the_process_with_its_name(peer, capfd, parameter):
         assert node.wait(PATIENCE_S) == FAILED
     log = capfd.readouterr().err
     assert parameter.split(":")[0] in log and "Traceback" not in log
+
+
+def test_a_parameter_file_that_is_not_yaml_stops_start_up_for_good(peer, tmp_path):
+    (tmp_path / "params.yaml").write_text("/**:\n\tros__parameters:\n")
+    arguments = ["-m", "mfn_node", "--ros-args", "--params-file", tmp_path / "params.yaml"]
+    result = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+    assert result.returncode == FAILED
+    assert "params.yaml" in result.stderr and "Traceback" not in result.stderr

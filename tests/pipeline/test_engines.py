@@ -79,3 +79,20 @@ def test_tensorrt_is_built_for_every_frame_that_is_accepted(height, aspect):
     assert any(
         np.all(np.clip(wanted, least, most) == wanted) for least, _, most in graph.profiles()
     )
+
+
+def test_compiled_models_are_cached_and_a_bad_cache_does_no_harm(monkeypatch, tmp_path, street):
+    graph, tile = (
+        Graph.read(files.INPAINTER),
+        np.dstack([street[:128, :128], np.eye(128, dtype="u1")]),
+    )
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    first = open_engine(graph, "openvino").run(tile[None])
+    (blob,) = tmp_path.glob("mfn_node/*")
+    whole, written = blob.read_bytes(), blob.stat().st_ino
+    assert np.array_equal(open_engine(graph, "openvino").run(tile[None]), first)
+    assert blob.stat().st_ino == written
+    blob.write_bytes(whole[: len(whole) // 2])
+    assert np.array_equal(open_engine(graph, "openvino").run(tile[None]), first)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(blob))
+    assert np.array_equal(open_engine(graph, "openvino").run(tile[None]), first)

@@ -53,7 +53,7 @@ def batch(random):
         "img": torch.tensor(np.stack(images)).permute(0, 3, 1, 2).flip(1) / 255,
         "batch_idx": torch.arange(len(corners)) // 2.0,
         "cls": torch.arange(len(corners))[:, None] % 2.0,
-        "bboxes": ultralytics.utils.ops.xyxy2xywhn(corners.float(), 192, 160),
+        "bboxes": import_module("ultralytics.utils.ops").xyxy2xywhn(corners.float(), 192, 160),
         "masks": masks[:, ::4, ::4],
     }
 
@@ -68,14 +68,14 @@ def train(path, head, steps):
     model = (tasks.SegmentationModel if head == "Segment" else tasks.DetectionModel)(
         design, verbose=False
     )
-    model.args, model.names = ultralytics.cfg.get_cfg(), NAMES
+    model.args, model.names = import_module("ultralytics.cfg").get_cfg(), NAMES
     optimiser, random = torch.optim.Adam(model.parameters(), 4e-3), np.random.default_rng(0)
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = 4e-3 * min(1, 3 * (1 - step / steps))
         optimiser.zero_grad()
         model.train()(batch(random))[0].sum().backward()
         optimiser.step()
-    torch.save({"model": model, "train_args": {"imgsz": 256}}, path)
+    torch.save({"model": model, "train_args": {"imgsz": 256, "task": head.lower()}}, path)
     return path
 
 

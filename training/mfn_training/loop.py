@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -71,6 +72,7 @@ def optimise(task: Task, run: Run) -> None:
     run.folder.mkdir(parents=True, exist_ok=True)
     state = Checkpoint(run.folder, task, optimiser)
     workers = min((os.cpu_count() or 1) // world.size, _MOST_WORKERS) * (world.device.type != "cpu")
+    cv2.setNumThreads(0)  # Samples are too small to gain, and its threads do not survive a fork.
     steps = range(state.step, recipe.steps or 2**62)
     history: defaultdict[str, list[float]] = defaultdict(list)
     started, saved = time.monotonic() - state.spent, state.spent

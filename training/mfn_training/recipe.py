@@ -79,7 +79,9 @@ def read_recipe(network: str, name: str | None) -> Recipe:
     changes = {"base": name or network} if not name or name in RECIPES else _read(Path(name))
     base, bases = changes.pop("base", network), [network, *(["paper"] if network == "mfn" else [])]
     if base not in bases:
-        raise MfnError(f"the recipe of {network} is {' or '.join(bases)}, not {base}")
+        raise MfnError(
+            f"{name}: the base is {base!r}, but for {network} it is {' or '.join(bases)}"
+        )
     kinds: dict[str, type] = {item.name: type(item.default) for item in fields(Recipe)}
     for key, value in changes.items():
         if key not in kinds:

@@ -13,15 +13,15 @@ from mfn_pipeline.errors import FAILED, MfnError
 
 
 def main() -> None:
-    # Our own handlers, so that the context outlives the worker's last publication.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     try:
+        # Our own handlers, so that the context outlives the worker's last publication.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = MfnNode()
-    except MfnError as error:
-        print(f"error: {error}", file=sys.stderr)
+    except (MfnError, RuntimeError) as error:  # The second is rcl's, for a bad parameter file.
+        print("error:", *str(error).split(), file=sys.stderr)
         sys.exit(FAILED)
     executor = SingleThreadedExecutor()
     executor.add_node(node)

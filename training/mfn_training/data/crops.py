@@ -14,6 +14,7 @@ from mfn_training.data.cutouts import cut_out
 from mfn_training.data.labels import Example, load, sampling_odds
 
 _GRID = 4
+_TALL_ODDS = 2.5
 _MESH = np.indices((20, 20)).T / 20 - 0.475
 """Places in a crop, from -0.5 to 0.5. A warp is worked out on these, and then interpolated."""
 
@@ -26,17 +27,37 @@ def _spots(example: Example) -> list[Samples]:
     return [places for places in found if len(places)]
 
 
+def _has_tall_vehicle(example: Example) -> bool:
+    """A bus, a truck, a trailer or a close car: these are rare, and are missed most."""
+    solid = load(example)[1][::6, ::6, VEHICLE] > 127
+    return bool((solid.mean(0) > 0.3).mean() > 0.08)
+
+
 class Crops:
     def __init__(self, examples: Sequence[Example], side: int, crop: int) -> None:
         self._examples, self._side, self._crop = examples, side, crop
-        self._odds, self._cutouts = sampling_odds(examples), cut_out(examples)
+        odds = sampling_odds(examples) * [
+            _TALL_ODDS if _has_tall_vehicle(e) else 1 for e in examples
+        ]
+        self._odds, self._cutouts = odds / odds.sum(), cut_out(examples)
 
     def sample(self, random: np.random.Generator) -> tuple[Bytes, Bytes]:
         image, target = self._view(random)
         if self._cutouts and random.random() < 0.4:
             self._populate(image, target, random)
+        image = recolour(image, random, random.uniform(0.4, 1))
+        if random.random() < 0.25:
+            self._add_rim(image, target, random)
         target = cv2.resize(target, (self._crop // _GRID,) * 2, interpolation=cv2.INTER_AREA)
-        return degrade(recolour(image, random, random.uniform(0.4, 1)), random), target
+        return degrade(image, random), target
+
+    def _add_rim(self, image: Bytes, target: Bytes, random: np.random.Generator) -> None:
+        """The black outside of a fisheye's circle or of a rectified image, which cuts objects off."""
+        radius, angle = self._crop * log_uniform(random, 0.7, 8), random.uniform(0, 2 * np.pi)
+        away = radius - self._crop * random.uniform(0.05, 0.45)
+        x, y = (round(self._crop / 2 + away * f(angle)) for f in (np.cos, np.sin))
+        outside = cv2.circle(np.full(image.shape[:2], 255, np.uint8), (x, y), round(radius), 0, -1)
+        image[outside > 0], target[outside > 0] = random.choice((0, 0, 8)), (255, 0, 0)
 
     def _view(self, random: np.random.Generator) -> tuple[Bytes, Bytes]:
         example = self._examples[random.choice(len(self._examples), p=self._odds)]
@@ -50,7 +71,7 @@ class Crops:
             centre = places[random.integers(len(places))] + random.uniform(-0.45, 0.45, 2) * span
         half = np.minimum(span / 2, size / 2)
         mesh, angle = _MESH, random.normal(0, 0.05)
-        if random.random() < 0.15:  # Part of a wide-angle lens's view.
+        if random.random() < 0.25:  # Part of a wide-angle lens's view.
             rays = mesh - random.uniform(-0.6, 0.6, 2)
             bent = rays * (rays**2).sum(2, keepdims=True) * random.uniform(0.1, 0.45)
             mesh, angle = mesh + bent - bent.mean((0, 1)), 3 * angle
@@ -78,7 +99,10 @@ class Crops:
                 spot = spot + random.normal((0.2, 0), (0.3, 0.05)) * height
             else:
                 spot = random.uniform(0, self._crop, 2)
-                height = log_uniform(random, *((20, 130) if random.random() < 0.9 else (200, 800)))
+                small = random.random() < (0.92 if person else 0.5)
+                height = log_uniform(
+                    random, *((20, 130) if small else (150, 800 if person else 320))
+                )
             decoy = scenery if not crowd and random.random() < 0.6 else None
             kind = PERSON if person else max(self._cutouts)
             self._paste((image, target), kind, spot, height, decoy, random)
@@ -94,11 +118,13 @@ class Crops:
     ) -> None:
         """With a decoy, its scenery fills the outline instead, so that seams are no cue."""
         choices = [
-            self._cutouts[kind][i] for i in random.integers(len(self._cutouts[kind]), size=3)
+            self._cutouts[kind][i] for i in random.integers(len(self._cutouts[kind]), size=5)
         ]
         cutout = max(choices, key=lambda c: len(c.shape)) if height > 150 else choices[0]
         scale = min(height / len(cutout.shape), 3.0)
-        size = max(round(cutout.shape.shape[1] * scale), 2), round(len(cutout.shape) * scale)
+        # A squeezed car has the build of a van.
+        across = scale * (log_uniform(random, 0.6, 1.15) if kind == VEHICLE else 1)
+        size = max(round(cutout.shape.shape[1] * across), 2), round(len(cutout.shape) * scale)
         whole = Box(round(centre[0] - size[0] / 2), round(centre[1] - size[1] / 2), *size)
         box = whole.grown(0, onto[0].shape)
         if box.width <= 0 or box.height <= 0:

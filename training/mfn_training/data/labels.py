@@ -5,11 +5,11 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
+from torch.utils.data import get_worker_info
 
 from mfn_model.files import PERSON, VEHICLE
 from mfn_pipeline.arrays import Bytes, Floats
@@ -20,7 +20,7 @@ from mfn_training.world import World
 
 log = logging.getLogger(__name__)
 
-_KEPT_IN_MEMORY = 2600
+_MOST_KEPT_BYTES = 4e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +30,29 @@ class Example:
     """Its model-made labels, if it has no whole mask."""
 
 
-@lru_cache(_KEPT_IN_MEMORY)
-def load(example: Example) -> tuple[Bytes, Bytes]:
-    """The image and its target. Both are shared, so neither may be changed."""
+class _Memory:
+    """Keeps the first that are read: under random access, evicting would gain nothing."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Example, tuple[Bytes, Bytes]] = {}
+        self._size = 0
+
+    def load(self, example: Example) -> tuple[Bytes, Bytes]:
+        """The image and its target. Both are shared, so neither may be changed."""
+        if example in self._kept:
+            return self._kept[example]
+        layers = _read(example)
+        # A data loader's workers would each hold a copy of their own.
+        if self._size < _MOST_KEPT_BYTES and not get_worker_info():
+            self._kept[example] = layers
+            self._size += sum(layer.nbytes for layer in layers)
+        return layers
+
+
+load = _Memory().load
+
+
+def _read(example: Example) -> tuple[Bytes, Bytes]:
     picture = example.picture
     image = picture.read()
     if not example.opinion:

@@ -84,11 +84,12 @@ class Evaluation:
             if (hole := cut_hole(objects, shapes, tenth, random)) is not None
         }
         self._fidelity.add(image, fills)
-        shown = {"removed objects": (cleaned.image, cleaned.provenance)}
-        shown |= {"cut into background": fills[_SHOWN_BIN]} if _SHOWN_BIN in fills else {}
-        for kind, fill in shown.items():
-            self._ghosts.add(kind, *fill)
-        return sheet_row(list(shown.values()), objects | cleaned.provenance)
+        shown = [(cleaned.image, cleaned.provenance)]
+        self._ghosts.add("removed objects", *shown[0])
+        if _SHOWN_BIN in fills:
+            shown.append(fills[_SHOWN_BIN])
+            self._ghosts.add("cut into background", *shown[1], left=objects)
+        return sheet_row(shown, objects | cleaned.provenance)
 
     def _results(self, examples: Sequence[Example]) -> dict[str, Any]:
         guessed = sum(example.opinion is not None for example in examples)

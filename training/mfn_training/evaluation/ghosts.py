@@ -9,7 +9,7 @@ import numpy as np
 from mfn_pipeline.arrays import Bytes
 from mfn_training.data.boxes import BoxFinder
 
-_SURE, _INSIDE = 0.7, 0.5
+_SURE, _INSIDE, _REAL = 0.7, 0.5, 0.1
 
 
 class Ghosts:
@@ -20,12 +20,14 @@ class Ghosts:
         self._fills: Counter[str] = Counter()
         self._haunted: Counter[str] = Counter()
 
-    def add(self, kind: str, image: Bytes, holes: Bytes) -> None:
+    def add(self, kind: str, image: Bytes, holes: Bytes, left: Bytes | None = None) -> None:
+        """`left` marks real objects that were left in view on purpose. Those are not new."""
         count, ids = cv2.connectedComponents(holes)
         haunted = set()
         for _, score, box in self._finder(image) if count > 1 else ():
             shares = np.bincount(ids[box.slices].ravel(), minlength=count)[1:]
-            if score > _SURE and shares.sum() >= _INSIDE * box.width * box.height:
+            is_new = left is None or (left[box.slices] > 0).mean() < _REAL
+            if is_new and score > _SURE and shares.sum() >= _INSIDE * box.width * box.height:
                 haunted.add(shares.argmax())
         self._fills[kind] += count - 1
         self._haunted[kind] += len(haunted)
