@@ -24,6 +24,8 @@ _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,nut,mxf,h264,hevc,yuv4mp
 """Self-contained formats only: a playlist could make FFmpeg open other files or the network."""
 SUFFIXES = (".mp4", ".mkv", ".mov", ".m4v", ".avi", ".webm", ".ts", ".mts", ".flv", ".h264")
 _H264 = "libx264", {"crf": "18", "preset": "veryfast"}
+_MOST_LOOK_AHEAD_PIXELS = 2_500_000
+"""Above this, the frames that x264 holds back would take over a gigabyte."""
 _VP9 = "libvpx-vp9", {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "8"}
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 """Before 19, which dropped the option, PyAV refuses a file whose tags are not UTF-8."""
@@ -126,6 +128,8 @@ def _add_stream(
     codec, options = _VP9 if writer.format.name == "webm" else _H264
     if source.codec_context.name in _LOSSLESS and writer.format.name in ("matroska", "avi"):
         codec, options = "ffv1", {}
+    if codec == "libx264" and first.width * first.height > _MOST_LOOK_AHEAD_PIXELS:
+        options = options | {"tune": "zerolatency"}
     stream = writer.add_stream(codec, source.guessed_rate, dict(options))
     assert isinstance(stream, av.VideoStream)
     offered = {item.name for item in stream.codec_context.codec.video_formats or ()}
@@ -136,7 +140,7 @@ def _add_stream(
         pixels = "yuv444p"
     stream.width, stream.height, stream.pix_fmt = first.width, first.height, pixels
     context = stream.codec_context
-    context.thread_type = "AUTO"
+    context.thread_type = "SLICE" if "tune" in options else "AUTO"
     if writer.format.name != "avi" and source.time_base:  # AVI has a rate, not timestamps.
         stream.time_base = context.time_base = source.time_base
     if source.sample_aspect_ratio:
