@@ -1,5 +1,6 @@
 """The one pipeline behind the node and the command line."""
 
+import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -34,10 +35,13 @@ class Pipeline:
             open_filler(self.settings, threads),
         )
         self._lookout = Lookout(self.detector)
+        self.idle = threading.Event()
+        """A live caller clears this while it has a frame in hand, and AURA then holds back."""
+        self.idle.set()
         self._searcher: Searcher | None = None
         if (effort := EFFORTS.get(self.settings.aura)) and live:
             own = open_filler(self.settings, threads=1), open_detector(self.settings, threads=1)
-            self._searcher = BackgroundSearcher(effort, *own)
+            self._searcher = BackgroundSearcher(effort, *own, self.idle)
         elif effort:
             self._searcher = Searcher(effort, self.filler, self.detector)
 

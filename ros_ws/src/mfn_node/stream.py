@@ -57,7 +57,11 @@ class Stream:
         shot = self._sequence.prepare(view, time_of(message, time.monotonic()))
 
         def finish() -> None:
-            cleaned = self._sequence.finish(self._sequence.admit(shot))
+            self._pipeline.idle.clear()
+            try:
+                cleaned = self._sequence.finish(self._sequence.admit(shot))
+            finally:
+                self._pipeline.idle.set()
             picture.paint(cleaned.image, cleaned.provenance)
             message.data = as_field(data())
             if self._provenance.get_subscription_count():

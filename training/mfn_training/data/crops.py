@@ -52,7 +52,7 @@ class Crops:
         return degrade(image, random), target
 
     def _add_rim(self, image: Bytes, target: Bytes, random: np.random.Generator) -> None:
-        """The black outside of a fisheye's circle or of a rectified image, which cuts objects off."""
+        """The black around a fisheye's circle or a rectified image, which cuts objects off."""
         radius, angle = self._crop * log_uniform(random, 0.7, 8), random.uniform(0, 2 * np.pi)
         away = radius - self._crop * random.uniform(0.05, 0.45)
         x, y = (round(self._crop / 2 + away * f(angle)) for f in (np.cos, np.sin))
