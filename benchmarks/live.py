@@ -59,6 +59,9 @@ def main() -> None:
                 camera.publish(message)
             peer.wait(max(started + (number + 1) / args.rate - time.monotonic(), 1e-3))
             memory.append(process.memory_info().rss / 1e6)
+            if time.monotonic() - started > args.seconds + 1:  # The sender cannot hold the rate.
+                break
+        rounds = len(memory)
         rate = rounds / (time.monotonic() - started)
         print(f"sent {rounds} frames from each camera at {rate:.1f} Hz")
         peer.wait(3)

@@ -37,8 +37,8 @@ def scene(height, width, corners):
 
 def batch(random):
     spots = [
-        [random.integers((-8, -8), (52, 100)), random.integers((98, -8), (140, 120))]
-        for _ in range(2)
+        [random.integers((-8, -8), (52, 100)), random.integers(least, (140, 120))]
+        for least in ((98, -8), (118, 100))
     ]
     images, boxes = zip(
         (PICTURE, [np.add(b, (0, 0, *b[:2])) for b in BOXES]),
@@ -89,7 +89,7 @@ def models(tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["masks", "onnx", "boxes"])
 def test_holes_lie_on_the_objects_at_an_odd_size_and_reach_the_border(models, name):
-    small, boxes = scene(192, 320, [(-5, 40), (262, 153)])
+    small, boxes = scene(192, 320, [(-5, 40), (257, 143)])
     frame = cv2.resize(small, (963, 577))
     view = Pipeline(Settings(detector=str(models[name]), aura="off")).look(frame)
     holes, near = view.holes() > 0, np.zeros(frame.shape[:2], bool)
