@@ -40,6 +40,8 @@ def plan(source: Path, output: Path) -> tuple[list[Task], list[str]]:
     for path in dict.fromkeys(p.parent if p.parent in albums else p for p in found.files):
         name = path.relative_to(root).as_posix()
         tasks.append(Task(name, path, target / (name + _added_suffix(path))))
+    if shared := [path for path, count in Counter(t.output for t in tasks).items() if count > 1]:
+        raise MfnError(f"two recordings would both be written to {shared[0]}; rename one")
     return tasks, [path.relative_to(root).as_posix() for path in found.strays]
 
 

@@ -8,7 +8,7 @@ from mfn_pipeline.media import manifest, stills
 from mfn_pipeline.media.bags.layout import is_bag
 from mfn_pipeline.media.job import Job
 from mfn_pipeline.media.options import SIDE_FOLDERS, beside
-from mfn_pipeline.staging import discard, require_absent, staged
+from mfn_pipeline.staging import require_absent, staged
 
 
 def check_paths(source: Path, output: Path, replace: bool = False) -> None:
@@ -33,14 +33,13 @@ def clean(job: Job, source: Path, output: Path, replace: bool = False) -> None:
             require_absent(beside(output, kind))
     job.report.notes += [] if job.masks else what_stays(job.pipeline.settings.classes)
     outdated = [output, *(beside(output, kind) for kind in SIDE_FOLDERS)] if replace else []
-    with staged(output, replace) as draft:
+    with staged(output, replace, [*outdated, beside(output, manifest.SUFFIX)]) as draft:
         job.draft = draft
         _clean(job, source, draft)
         if job.report.withheld and not job.report.cleaned:
             raise MfnError(f"no frame could be cleaned: {next(job.report.withheld_lines())}")
         requested = manifest.request(source, job.pipeline.settings, job, draft.parent)
         manifest.write(draft, requested, job.pipeline.detector.engine.name, job.report)
-        discard([*outdated, beside(output, manifest.SUFFIX)])
 
 
 def _check_options(job: Job, source: Path) -> None:

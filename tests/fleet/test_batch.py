@@ -69,7 +69,7 @@ def test_a_rerun_after_ctrl_c_does_only_what_is_left(fleet, tmp_path):
 
 def test_a_killed_worker_is_replaced(fleet, tmp_path):
     with subprocess.Popen([MFN, "batch", fleet / "in", tmp_path]) as child:
-        wait_for(child, lambda: finished(tmp_path) and list(tmp_path.glob("*/.mfn-*")))
+        wait_for(child, lambda: finished(tmp_path) and list(tmp_path.glob("*/.mfn-*.partial")))
         next(
             p for p in psutil.Process(child.pid).children() if "spawn_main" in str(p.cmdline())
         ).kill()
@@ -118,6 +118,9 @@ def test_what_counts_as_a_recording(tmp_path, street):
     assert strays == [".hid"]
     with pytest.raises(MfnError, match="inside each other"):
         plan(tmp_path / "in", tmp_path / "in/out")
+    (tmp_path / "in/b/x.wmv.mkv").touch()
+    with pytest.raises(MfnError, match="both be written"):
+        plan(tmp_path / "in", tmp_path / "out")
 
 
 @needs_namespace

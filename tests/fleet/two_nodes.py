@@ -16,7 +16,8 @@ try:
     doomed = cluster.add_node(num_cpus=1, **small)
     command = [Path(sys.executable).with_name("mfn"), "batch", *sys.argv[1:]]
     with subprocess.Popen([*command, "--address", cluster.address, "--cores", "1"]) as child:
-        while len(list(Path(sys.argv[2]).glob("*/.mfn-*"))) < 2:
+        # A hidden name starts with a hash of its output's.
+        while len({path.name.split("-")[1] for path in Path(sys.argv[2]).glob("*/.mfn-*")}) < 2:
             assert child.poll() is None, "the two workers never worked at once"
             time.sleep(0.01)
         cluster.remove_node(doomed, allow_graceful=False)
