@@ -1,6 +1,7 @@
 """The metadata is here and not in pyproject.toml, where Humble's setuptools would miss it."""
 
 from glob import glob
+from runpy import run_path
 
 from setuptools import find_packages, setup
 
@@ -15,7 +16,7 @@ FOLDERS = {
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version=run_path("mfn_pipeline/__init__.py")["__version__"],
     description="Remove people and vehicles from vehicle-camera images, live or in rosbags",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -23,7 +24,8 @@ setup(
         *FOLDERS,
         *(f"{top}.{inner}" for top, folder in FOLDERS.items() for inner in find_packages(folder)),
     ],
-    package_dir=FOLDERS,
+    # colcon's --symlink-install refuses an entry that maps a name to itself.
+    package_dir={name: folder for name, folder in FOLDERS.items() if name != folder},
     package_data={
         "mfn_model": ["weights/*"],
         "mfn_pipeline.samples": ["*.mp4", "*.png"],
@@ -43,6 +45,7 @@ setup(
         "numpy>=1.24",
         "opencv-python-headless>=4.8",
         "openvino>=2025.4",
+        "packaging>=21",
         "pillow>=11",
         "protobuf>=4.21",
         "rich>=13",

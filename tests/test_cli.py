@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from bags import image, pixels, read_bag, write_bag
+from mfn_pipeline import __version__
 from mfn_pipeline.camera import turned
 from mfn_pipeline.errors import FAILED, WITHHELD
 from mfn_pipeline.samples import CLIP, read_frames
-from support import MFN, assert_cleaned, encode, mfn
+from support import MFN, ROOT, assert_cleaned, encode, mfn
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,12 @@ def test_bad_input_gets_one_line_and_no_output(inputs, arguments, cause):
     assert result.returncode == FAILED
     assert cause in result.stderr and result.stderr.count("\n") == 1
     assert sorted(inputs.iterdir()) == before
+
+
+def test_the_version_is_the_ros_packages_too():
+    result = mfn("--version")
+    assert (result.returncode, result.stdout) == (0, f"mfn {__version__}\n")
+    assert f"<version>{__version__}</version>" in (ROOT / "package.xml").read_text()
 
 
 def test_the_demo(street, tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from mfn_pipeline import __version__
 from support import ROOT
 
 WITHOUT_EXTRAS = """
@@ -30,7 +31,8 @@ def test_the_wheel_runs_the_demo_without_pytorch_or_ros(checkout, tmp_path):
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=checkout, check=True
     )
-    zipfile.ZipFile(next(checkout.glob("dist/*.whl"))).extractall(tmp_path / "installed")
+    (wheel,) = checkout.glob(f"dist/mfn_node-{__version__}-*.whl")
+    zipfile.ZipFile(wheel).extractall(tmp_path / "installed")
 
     def run(*arguments):
         environment = os.environ | {"PYTHONPATH": str(tmp_path / "installed")}
@@ -54,3 +56,18 @@ def test_colcon_installs_a_package_that_runs(checkout):
     script = ". install/setup.sh && install/mfn_node/lib/mfn_node/mfn demo"
     subprocess.run(["bash", "-c", script], cwd=checkout / "ros_ws", check=True)
     assert (checkout / "ros_ws/mfn_demo/before_after.jpg").exists()
+
+
+def test_colcon_links_every_package_to_its_source(checkout):
+    colcon = Path(sys.executable).with_name("colcon")
+    subprocess.run([colcon, "build", "--symlink-install"], cwd=checkout / "ros_ws", check=True)
+    assert (checkout / "ros_ws/install/mfn_node/share/mfn_node/launch/params.yaml").exists()
+    names = "mfn_pipeline", "mfn_model", "mfn_training", "mfn_export", "mfn_node"
+    code = f"for name in {names}: print(__import__(name).__file__)"
+    script = '. install/setup.sh && install/mfn_node/lib/mfn_node/mfn --version && "$0" -c "$1"'
+    version, *paths = subprocess.check_output(
+        ["bash", "-c", script, sys.executable, code], cwd=checkout / "ros_ws", text=True
+    ).splitlines()
+    assert version == f"mfn {__version__}"
+    for path in (Path(path).resolve() for path in paths):
+        assert path.is_relative_to(checkout) and "build" not in path.relative_to(checkout).parts

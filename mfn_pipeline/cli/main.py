@@ -3,9 +3,11 @@
 import logging
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+from mfn_pipeline import __version__
 from mfn_pipeline.cli.audit import audit
 from mfn_pipeline.cli.batch import batch
 from mfn_pipeline.cli.clean import clean
@@ -26,6 +28,22 @@ app = typer.Typer(
 for command in (clean, batch, audit, demo, doctor, train, export):
     app.command()(command)
 app.command("eval")(evaluate)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"mfn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the release."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import mfn_pipeline
 from mfn_pipeline.errors import MfnError
 from mfn_pipeline.fleet.dispatch import WorkerLost
 from mfn_pipeline.fleet.plan import Task
@@ -43,7 +44,10 @@ def cluster_slots(
 
 
 class _Actor:
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, version: str) -> None:
+        # A node with an older release would skip its old outputs, and write more like them.
+        if version != mfn_pipeline.__version__:
+            raise MfnError(f"this node has release {mfn_pipeline.__version__}")
         self._worker = worker
 
     def start(self) -> str:
@@ -62,7 +66,8 @@ class RaySlot:
     def start(self) -> str:
         if self._stopped:
             return "the run was stopped"
-        self._actor = ray.remote(_Actor).options(**self._resources).remote(self._worker)
+        actor = ray.remote(_Actor).options(**self._resources)
+        self._actor = actor.remote(self._worker, mfn_pipeline.__version__)
         return str(_answer(self._actor.start.remote()))
 
     def run(self, task: Task) -> Outcome:
@@ -80,5 +85,8 @@ def _answer(reference: Any) -> Any:
         return ray.get(reference)
     except ray.exceptions.RayError as error:
         if getattr(error, "actor_init_failed", False):
-            raise MfnError("a Ray worker cannot load mfn_node; install it on every node") from error
+            wanted = f"mfn_node {mfn_pipeline.__version__}"
+            raise MfnError(
+                f"a Ray worker cannot load {wanted}; install it on every node"
+            ) from error
         raise WorkerLost from error

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 import cv2
@@ -47,7 +48,11 @@ class Worker:
         try:
             return self._run(task)
         except Exception as error:
-            return Outcome("failed", str(error) if isinstance(error, OSError) else reason(error))
+            why = str(error) if isinstance(error, OSError) else reason(error)
+            return Outcome("failed", why + _outdated_output(task.output))
+        finally:
+            # A worker on a lost node may have been alive still when this one began.
+            sweep(task.output)
 
     def _run(self, task: Task) -> Outcome:
         source, output, options = task.source, task.output, replace(self._options, fleet=True)
@@ -60,13 +65,22 @@ class Worker:
         if exists:
             if not earlier or not manifest.describes(earlier, output):
                 raise MfnError(f"{output} exists, and is not as mfn wrote it; move it away")
-            requested = manifest.request(source, self._settings, options, None)
-            if requested.items() <= earlier.items():
-                return _outcome("skipped", earlier)
+            if not manifest.is_outdated(earlier):
+                requested = manifest.request(source, self._settings, options, None)
+                if requested.items() <= earlier.items():
+                    return _outcome("skipped", earlier)
         clean(Job(self._pipeline, **vars(options)), source, output, replace=bool(earlier))
         written = manifest.read(output)
         assert written
         return _outcome("cleaned", written)
+
+
+def _outdated_output(output: Path) -> str:
+    """What to add to a failure that leaves an older release's output in place."""
+    record = manifest.read(output)
+    if not (record and manifest.is_outdated(record) and os.path.lexists(output)):
+        return ""
+    return f"; the output of release {manifest.version_of(record)} is still there, and may leak"
 
 
 def _outcome(state: Literal["cleaned", "skipped"], record: manifest.Manifest) -> Outcome:

@@ -7,6 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from packaging.version import InvalidVersion, Version
+
+from mfn_pipeline import __version__
 from mfn_pipeline.camera import Camera
 from mfn_pipeline.media.options import Options, beside
 from mfn_pipeline.media.report import Report
@@ -16,6 +19,8 @@ from mfn_pipeline.settings import Settings
 FORMAT = "1"
 SUFFIX = "manifest.json"
 Manifest = dict[str, Any]
+_UNRECORDED_VERSION = "0.1.0"
+"""The only release whose manifests have no `version`."""
 
 
 def checksum(path: Path) -> str:
@@ -69,6 +74,7 @@ def request(source: Path, settings: Settings, options: Options, skipped: Path | 
 def write(output: Path, requested: Manifest, engine: str, report: Report) -> None:
     manifest = {
         "format": FORMAT,
+        "version": __version__,
         **requested,
         "output": {"name": output.name, "sha256": checksums(output)},
         "engine": engine,
@@ -94,6 +100,19 @@ def read(output: Path) -> Manifest | None:
         "topics",
     }
     return dict(manifest) if ours and manifest.get("format") == FORMAT else None
+
+
+def version_of(manifest: Manifest) -> str:
+    """The release that wrote it."""
+    return str(manifest.get("version", _UNRECORDED_VERSION))
+
+
+def is_outdated(manifest: Manifest) -> bool:
+    """Whether an older release wrote it, whose output may leak in a way that was mended since."""
+    try:
+        return Version(version_of(manifest)) < Version(__version__)
+    except InvalidVersion:
+        return True
 
 
 def describes(manifest: Manifest, output: Path) -> bool:
