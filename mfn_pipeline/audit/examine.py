@@ -11,17 +11,20 @@ import numpy as np
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.audit.looking import Finding, look
-from mfn_pipeline.audit.pictures import redacted
-from mfn_pipeline.camera import Camera, turned
+from mfn_pipeline.audit.pictures import as_shown, redacted
+from mfn_pipeline.audit.strays import risk_of
+from mfn_pipeline.camera import Camera
 from mfn_pipeline.detect import Detector
 from mfn_pipeline.errors import FrameError, MfnError, reason
 from mfn_pipeline.media import manifest
+from mfn_pipeline.media.bags.layout import find_layout, is_bag
 from mfn_pipeline.media.bags.survey import Survey
-from mfn_pipeline.media.find import find_recordings
+from mfn_pipeline.media.find import find_recordings, is_video
 from mfn_pipeline.media.job import Frame
 from mfn_pipeline.media.options import Options
 from mfn_pipeline.media.read import frames_of
 from mfn_pipeline.media.report import Report
+from mfn_pipeline.media.stills import is_image
 from mfn_pipeline.settings import CameraSettings
 from mfn_pipeline.view import RECOVERED, SYNTHESISED, UNTOUCHED
 
@@ -64,18 +67,23 @@ class Audit:
     on_progress: Callable[[int, int | None], None]
     tracks: dict[tuple[str, str], Track] = field(default_factory=dict)
     worst: list[Shown] = field(default_factory=list)
-    unexamined: list[dict[str, str]] = field(default_factory=list)
-    unreadable: list[dict[str, str]] = field(default_factory=list)
+    unexamined: list[dict[str, Any]] = field(default_factory=list)
+    unreadable: list[dict[str, Any]] = field(default_factory=list)
     cleaned_by: set[str | None] = field(default_factory=set)
     """The checksum of each recording's detector, or None where it has no manifest."""
     _count: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
     _manifests: dict[Path, manifest.Manifest | None] = field(default_factory=dict)
 
+    @property
+    def gaps(self) -> list[dict[str, Any]]:
+        """All that may hold pictures and was not examined. With any, no verdict is `clean`."""
+        return self.unreadable + [entry for entry in self.unexamined if entry["may_hold_pictures"]]
+
     def run(self) -> None:
         found = find_recordings(self.root)
         for path in found.strays:
             if not path.name.endswith(manifest.SUFFIX):
-                self._note(self.unexamined, path, "", "not a bag, video or image")
+                self._pass_over(path, risk_of(path), "not a bag, video or image")
         for path in found.files:
             try:
                 self._recording(path)
@@ -84,7 +92,7 @@ class Audit:
                     raise
                 self._note(self.unreadable, path, "", str(error))
         if not self.tracks:
-            why = f": {self.unreadable[0]['why']}" if self.unreadable else ""
+            why = f": {self.gaps[0]['why']}" if self.gaps else ""
             raise MfnError(f"{self.root} holds no camera frames that can be examined{why}")
 
     def _recording(self, path: Path) -> None:
@@ -104,21 +112,39 @@ class Audit:
             e for e in self.unreadable if (e["recording"], e["topic"]) not in hopeless
         ]
         for name in sorted(survey.names - survey.frames.keys() | survey.risks.keys()):
-            risk = survey.risks.get(name)
-            why = f"may hold pictures: {risk}" if risk else "not a camera topic"
-            self._note(self.unexamined, path, "", why, name)
-        for note in report.notes:
+            self._pass_over(path, survey.risks.get(name), "not a camera topic", name)
+        for note in (*report.notes, *report.withheld_lines()):
             self._note(self.unreadable, path, "", note)
+        if path.is_dir():
+            self._bag_strays(path)
+
+    def _bag_strays(self, bag: Path) -> None:
+        """Cleaning leaves these out, but whoever is handed the folder gets them."""
+        layout = find_layout(bag)
+        # Playback leaves an unpacked twin of each compressed file.
+        twins = {file.name.removesuffix(".zstd") for file in layout.files}
+        for path in (bag / n for n in layout.strays if n.removesuffix(".zstd") not in twins):
+            known = is_image(path) or is_video(path) or is_bag(path)
+            risk = "a recording inside a bag's folder" if known else risk_of(path)
+            self._pass_over(path, risk, "not part of the bag")
+
+    def _pass_over(self, path: Path, risk: str | None, otherwise: str, topic: str = "") -> None:
+        why = f"may hold pictures: {risk}" if risk else otherwise
+        self._note(self.unexamined, path, "", why, topic)
+        self.unexamined[-1]["may_hold_pictures"] = bool(risk)
 
     def _frame(
         self, path: Path, frame: Frame[Any], camera: Camera, record: manifest.Manifest | None
     ) -> None:
-        picture, time, _ = frame.open()
+        try:
+            picture, time, _ = frame.open()
+        except Exception as error:  # Cleaning would withhold it too, whatever a decoder raised.
+            raise FrameError(reason(error)) from error
         if _is_mask(f"{path} {frame.stream}", picture.bgr):
             return
-        rotation = picture.rotation + camera.rotation
-        upright = turned(picture.bgr, rotation)
-        bonnet = turned(camera.keep.fit(*picture.bgr.shape[:2]), rotation) if camera.keep else None
+        move = as_shown(frame, picture, camera.rotation)
+        upright = move(picture.bgr)
+        bonnet = move(camera.keep.fit(*picture.bgr.shape[:2])) if camera.keep else None
         findings, labels = look(self.detector, upright, bonnet)
         key = self._name(path if frame.stream else path.parent), frame.stream or "images"
         track = self.tracks.setdefault(key, Track(*key))
@@ -159,7 +185,7 @@ class Audit:
 
     def _note(
         self,
-        entries: list[dict[str, str]],
+        entries: list[dict[str, Any]],
         path: Path,
         frame: str,
         why: str,

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.audit.examine import Shown
-from mfn_pipeline.audit.pictures import reduced
-from mfn_pipeline.camera import turned
+from mfn_pipeline.audit.pictures import as_shown, reduced
 from mfn_pipeline.errors import FrameError, MfnError
 from mfn_pipeline.media.read import frames_of
 from mfn_pipeline.media.report import Report
@@ -35,8 +34,8 @@ def find_originals(shown: Sequence[Shown], root: Path, original: Path) -> dict[i
                 for index in named:
                     wanted = shown[index].sighting.time
                     if wanted is None or abs(time - wanted) < _SAME_TIME_S:
-                        rotation = picture.rotation + shown[index].rotation
-                        found[index] = reduced(turned(picture.bgr, rotation))
+                        move = as_shown(frame, picture, shown[index].rotation)
+                        found[index] = reduced(move(picture.bgr))
     if not found:
         raise MfnError(f"--original: {original} holds none of the frames of {root}")
     return found

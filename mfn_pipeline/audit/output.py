@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 
+from mfn_pipeline import __version__
 from mfn_pipeline.audit.examine import Audit, Track
 from mfn_pipeline.audit.looking import LEAST_PIXELS, LEAST_SHARE
 from mfn_pipeline.audit.originals import find_originals
@@ -29,8 +30,9 @@ def summarise(audit: Audit, name: str, weights: Path) -> dict[str, Any]:
     flagged = sum(len(track.sightings) for track in tracks)
     return {
         "format": FORMAT,
+        "version": __version__,
         "path": audit.root.resolve().name,
-        "verdict": "visible" if flagged else "incomplete" if audit.unreadable else "clean",
+        "verdict": "visible" if flagged else "incomplete" if audit.gaps else "clean",
         "frames": sum(track.frames for track in tracks),
         "frames_with_findings": flagged,
         "looked_for": sorted(NAMES[kind] for kind in audit.detector.kinds),

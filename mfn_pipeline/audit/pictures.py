@@ -1,16 +1,32 @@
 """The report's pictures: small, with everything that the detector saw blacked out."""
 
 import base64
+from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.audit.looking import Finding
+from mfn_pipeline.camera import turned
+from mfn_pipeline.media.job import Frame
+from mfn_pipeline.media.video_reader import MirroredFrame
+from mfn_pipeline.pixels.picture import Picture
 from mfn_pipeline.tiles import boxes_of, shrink
 
 _LONG_SIDE = 480
 _OUTLINE = (40, 40, 255)
+
+
+def as_shown(frame: Frame[Any], picture: Picture, rotation: int) -> Callable[[Bytes], Bytes]:
+    """What sets this frame's pixels, or a mask of them, as a player and `rotation` would."""
+
+    def move(stored: Bytes) -> Bytes:
+        image = turned(stored, picture.rotation)
+        return turned(cv2.flip(image, 1) if isinstance(frame, MirroredFrame) else image, rotation)
+
+    return move
 
 
 def reduced(frame: Bytes) -> Bytes:

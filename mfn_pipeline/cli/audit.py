@@ -57,7 +57,9 @@ def audit(
         if track.sightings:
             count, first = len(track.sightings), track.sightings[0].frame
             print(f"{track.recording}: {track.topic}: {count} frames, first {first}")
-    for title, entries in (("Not examined", result.unexamined), ("Unreadable", result.unreadable)):
+    # What makes the audit incomplete comes first, since a long list is cut.
+    unexamined = sorted(result.unexamined, key=lambda entry: not entry["may_hold_pictures"])
+    for title, entries in (("Not examined", unexamined), ("Unreadable", result.unreadable)):
         for entry in entries[:_MOST_LISTED]:
             where = entry["frame"] or entry["topic"]
             print(f"{title}: {entry['recording']}: {where} ({entry['why']})")

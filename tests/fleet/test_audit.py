@@ -2,18 +2,23 @@ import base64
 import json
 import re
 import shutil
+import zipfile
 
+import av
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from bags import cloud, image, pixels, read_bag, text, write_bag
+from bags import cloud, compressed, image, pixels, read_bag, text, write_bag
+from mfn_pipeline.audit.examine import Audit
 from mfn_pipeline.audit.looking import strongest_detector
 from mfn_pipeline.camera import Camera, turned
 from mfn_pipeline.errors import FAILED
 from mfn_pipeline.media.clean import clean
 from mfn_pipeline.media.job import Job
+from mfn_pipeline.media.options import Options
 from mfn_pipeline.settings import CameraSettings
 from support import LAWN, PERSON, VAN, decode, encode, mfn
 
@@ -80,6 +85,92 @@ def test_what_cannot_be_read_is_never_called_clean(street, tmp_path):
     result, report, _ = audit(tmp_path, "in")
     assert (result.returncode, report["verdict"]) == (FAILED, "incomplete")
     assert "cut.png" in result.stdout
+
+
+@pytest.fixture
+def examine(pipeline):
+    def run(path):
+        result = Audit(path, pipeline.detector, Options(), lambda done, total: None)
+        result.run()
+        return result
+
+    return run
+
+
+@pytest.fixture
+def blank():
+    return np.full((64, 96, 3), 128, np.uint8)
+
+
+def write_video(path, frames, streams=1, **orientation):
+    with av.open(str(path), "w") as container:
+        for stream in [container.add_stream("ffv1", 10) for _ in range(streams)]:
+            context = stream.codec_context
+            context.height, context.width, context.pix_fmt = *frames[0].shape[:2], "bgr0"
+            if orientation:
+                stream.set_display_rotation(**orientation)
+        for frame in frames:
+            for stream in container.streams.video:
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.copy(), "bgr24")))
+
+
+def test_a_camera_that_cannot_be_examined_makes_the_audit_incomplete(blank, tmp_path):
+    unknown = compressed(np.random.default_rng(0).bytes(5000), "vendor")
+    write_bag(tmp_path / "in", [("/a", image(blank)), ("/b", unknown), ("/log", text("x"))])
+    result, report, page = audit(tmp_path, "in")
+    assert (result.returncode, report["verdict"]) == (FAILED, "incomplete")
+    risks = {entry["topic"]: entry["may_hold_pictures"] for entry in report["unexamined"]}
+    assert risks == {"/b": True, "/log": False}
+    assert "/b" in result.stdout and "audit is incomplete" in page.read_text()
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        image(np.zeros((64, 96), np.uint8), "vendor_packed12"),
+        ("rig_msgs/msg/VideoPacket", "uint8[] data", b"\0\1\0\0" + bytes(4)),
+        cloud("x", "rgb"),
+    ],
+)
+def test_any_topic_that_may_hold_pictures_is_a_gap(examine, blank, tmp_path, message):
+    others = [("/log", text("x")), ("/lidar", cloud("x", "y", "z"))]
+    write_bag(tmp_path / "in", [("/a", image(blank)), ("/b", message), *others])
+    assert [gap["topic"] for gap in examine(tmp_path / "in").gaps] == ["/b"]
+
+
+def test_files_that_may_hold_pictures_are_gaps_and_others_are_not(examine, blank, tmp_path):
+    root = tmp_path / "in"
+    for folder in (root / ".raw", root / ".notes", tmp_path / "elsewhere"):
+        folder.mkdir(parents=True)
+    write_bag(root / "bag", [("/a", image(blank))])
+    for name in ("in/.raw/1.png", "in/bag/preview.png", "elsewhere/1.png", "in/renamed.dat"):
+        (tmp_path / name).write_bytes(encode(blank, ".png"))
+    (root / "link").symlink_to(tmp_path / "elsewhere")
+    Image.fromarray(blank).save(root / "a.gif")
+    write_video(root / "a.nut", [blank])
+    with zipfile.ZipFile(root / "a.zip", "w") as archive:
+        archive.write(root / "a.gif", "a.gif")
+    for name in ("gps.csv", ".notes/a.txt", "bag/a.txt", "._a.heic"):
+        (root / name).write_text("48.1,11.5\n" * 999)
+    (root / "scan.bin").write_bytes(np.random.default_rng(0).normal(size=9999).astype("f4").data)
+    (root / "zeros.bin").write_bytes(bytes(9999))
+    gaps = {gap["recording"] for gap in examine(root).gaps}
+    assert gaps == {".raw", "bag/preview.png", "link", "renamed.dat", "a.gif", "a.nut", "a.zip"}
+
+
+def test_a_second_picture_stream_and_a_cut_are_gaps(examine, blank, tmp_path):
+    write_video(tmp_path / "whole.mkv", [blank])
+    write_video(tmp_path / "two.mkv", [blank], streams=2)
+    write_video(tmp_path / "cut.mkv", [blank] * 2)
+    (tmp_path / "cut.mkv").write_bytes((tmp_path / "cut.mkv").read_bytes()[:-60])
+    assert {gap["recording"] for gap in examine(tmp_path).gaps} == {"two.mkv", "cut.mkv"}
+
+
+def test_a_mirrored_video_is_audited_as_it_is_played(examine, street, tmp_path):
+    write_video(tmp_path / "plain.mkv", [street])
+    write_video(tmp_path / "mirrored.mkv", [street.swapaxes(0, 1)], degrees=-90, hflip=True)
+    first, second = (track.sightings[0].findings for track in examine(tmp_path).tracks.values())
+    assert first == second
 
 
 def test_the_default_detector_is_never_downloaded(monkeypatch, tmp_path):
