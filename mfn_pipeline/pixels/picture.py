@@ -9,6 +9,7 @@ import numpy as np
 
 from mfn_pipeline.arrays import Bytes, Samples
 from mfn_pipeline.errors import FrameError
+from mfn_pipeline.pixels.tone import to_levels
 from mfn_pipeline.tiles import Box
 
 MOST_PIXELS = 8192 * 8192
@@ -47,6 +48,8 @@ class Picture:
     alpha: Samples | None = None
     rotation: int = 0
     """The clockwise turn that the file itself asks for."""
+    blanked: bool = False
+    """Whether the frame came with data in its padding, which `bgr` does not show."""
 
     @property
     def cell(self) -> tuple[int, int]:
@@ -69,22 +72,27 @@ class Picture:
             self.alpha[holes > 0] = self.alpha.max(where=holes == 0, initial=0)
 
 
-def interleaved(samples: Samples, order: str) -> Picture:
-    """HxWxC samples whose channels are `mono`, `rgb`, `bgr`, `rgba` or `bgra`."""
-    levels, restore = _eight_bits(samples, 3)
-    if order == "mono":
+def interleaved(samples: Samples, order: str, white: int | None = None) -> Picture:
+    """HxWxC samples whose channels are `mono`, `rgb` or `bgr`, and then perhaps alpha, `a`.
+
+    `white` is the largest value that the format allows, if its words could hold more.
+    """
+    if order.startswith("mono"):
+        levels, restore = to_levels(samples[..., :1], 1, white)
         return Picture(
             cv2.cvtColor(levels, cv2.COLOR_GRAY2BGR),
             [Plane(samples[..., 0], 0)],
             lambda bgr: restore(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)[..., None]),
+            samples[..., 1] if "a" in order else None,
         )
+    levels, restore = to_levels(samples, 3, white)
     planes = [Plane(samples[..., order.index(name)], channel) for channel, name in enumerate("bgr")]
     bgr = levels if order == "bgr" else cv2.cvtColor(levels, _TO_BGR[order])
     return Picture(bgr, planes, restore, samples[..., 3] if "a" in order else None)
 
 
-def bayer(samples: Samples, pattern: str) -> Picture:
-    levels, restore = _eight_bits(samples[..., None], 1)
+def bayer(samples: Samples, pattern: str, white: int | None = None) -> Picture:
+    levels, restore = to_levels(samples[..., None], 1, white)
     corners = [(0, 0), (0, 1), (1, 0), (1, 1)]
     planes = [
         Plane(samples[row::2, column::2], "bgr".index(name), (2, 2), (row, column))
@@ -110,15 +118,3 @@ def yuv(
         [Plane(luma, 0), Plane(u, 1, step), Plane(v, 2, step)],
         lambda bgr: cv2.transform(bgr, forward).astype(luma.dtype, copy=False) << (bits - 8),
     )
-
-
-def _eight_bits(samples: Samples, colours: int) -> tuple[Bytes, Callable[[Bytes], Samples]]:
-    """Scale by the bits in use, since 10- and 12-bit data sits low in its 16-bit words."""
-    if samples.itemsize == 1:
-        return samples, lambda levels: levels
-    # A percentile, so that hot pixels do not darken the frame.
-    brightest = int(np.percentile(samples[::7, ::7, :colours], 99.5))
-    white = (1 << max(brightest.bit_length(), 8)) - 1
-    levels = cv2.convertScaleAbs(np.ascontiguousarray(samples, np.uint16), alpha=255 / white)
-    table = np.linspace(0, white, 256).round().astype(np.uint16)
-    return levels, lambda levels: table[levels]

@@ -3,10 +3,9 @@
 import re
 from typing import Protocol
 
-import numpy as np
-
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.errors import FrameError
+from mfn_pipeline.pixels import mislabel, semi_planar
 from mfn_pipeline.pixels.picture import Picture, bayer, check_size, interleaved, yuv
 
 _ALIASES = {
@@ -21,8 +20,6 @@ _ALIASES = {
 _SAMPLED = re.compile(r"(mono|rgba?|bgra?|bayer_(?:rggb|bggr|gbrg|grbg))(8|16)")
 _PACKED = ("uyvy", "yuyv")
 _SEMI_PLANAR = ("nv12", "nv21", "nv24")
-_HARMLESS_PADDING = 64
-"""Bytes to a row. Wider padding can be the rest of a larger frame that this one was cut from."""
 
 
 class Layout(Protocol):
@@ -44,52 +41,73 @@ def require_camera_encoding(encoding: str) -> str:
 
 
 def view(layout: Layout, data: Bytes) -> Picture:
-    """A picture whose planes are views of `data`, a flat and writable array."""
-    name, width = require_camera_encoding(layout.encoding), layout.width
-    check_size(width, layout.height)
-    if name in _SEMI_PLANAR:
-        return _semi_planar(name, layout, data)
-    if name in _PACKED:
-        rows = _rows(layout, data, layout.height, 2 * width)
-        luma, u, v = rows[:, name.index("y") :: 2], *(rows[:, name.index(c) :: 4] for c in "uv")
-        return yuv((luma, u, v), (1, 2))
+    """A picture whose planes are views of `data`, a flat and writable array.
+
+    Padding is blanked. Where the bytes contradict the label, they are read as what they are if
+    that is certain, and `FrameError` is raised if not.
+    """
+    name = require_camera_encoding(layout.encoding)
+    check_size(layout.width, layout.height)
+    mislabel.require_uncompressed(data, max(layout.step, 1))
+    read = _semi_planar if name in _SEMI_PLANAR else _packed if name in _PACKED else _sampled
+    picture, padding = read(name, layout, data)
+    for part in padding:
+        # Unless it is constant, it can be the rest of a frame that this one was cut from.
+        if part.size and part.min() != part.max():
+            part[:], picture.blanked = 0, True
+    return picture
+
+
+def _sampled(name: str, layout: Layout, data: Bytes) -> tuple[Picture, list[Bytes]]:
     order, size = (name[:-1], 1) if name.endswith("8") else (name[:-2], 2)
     channels = len(order) if order[:3] in ("rgb", "bgr") else 1
-    rows = _rows(layout, data, layout.height, width * channels * size)
-    kind = np.dtype(f"{'>' if layout.is_bigendian else '<'}u{size}")
-    samples = np.ndarray(
-        (len(rows), width, channels), kind, data, 0, (layout.step, channels * size, size)
-    )
-    return (
-        bayer(samples[..., 0], order[-4:])
-        if order.startswith("bayer")
-        else interleaved(samples, order)
-    )
+    cell = 2 if order.startswith("bayer") else 1
+    rows, padding = _rows(layout, data, layout.width * channels * size)
+    if size == 2:
+        words = rows.view(">u2" if layout.is_bigendian else "<u2")
+        rows = mislabel.in_true_byte_order(words, channels * cell)
+    others = [4] if channels == 3 else [3]
+    if order == "mono":  # Bayer data is often sent as grey, so these need room in the row too.
+        others += [other for other in (2, 4) if layout.step >= other * size * layout.width]
+    mislabel.require_period(rows, channels * cell, others)
+    if channels > 1:
+        mislabel.require_interleaved(rows, channels)
+    mislabel.require_row_length(rows, channels * cell, cell)
+    if cell == 2:
+        return bayer(rows, order[-4:]), padding
+    return interleaved(rows.reshape(len(rows), layout.width, channels), order), padding
 
 
-def _semi_planar(name: str, layout: Layout, data: Bytes) -> Picture:
-    height, width, step = layout.height, layout.width, layout.step
-    if name == "nv24":
-        luma = _rows(layout, data[: height * step], height, width)
-        chroma = _rows(layout, data[height * step :], height, 2 * width, 2 * step)
-    else:
-        used = min(width + width % 2, max(step, width))
-        rows = _rows(layout, data, height + (height + 1) // 2, used)
-        luma, chroma = rows[:height, :width], rows[height:]
+def _packed(name: str, layout: Layout, data: Bytes) -> tuple[Picture, list[Bytes]]:
+    rows, padding = _rows(layout, data, 2 * layout.width)
+    mislabel.require_period(rows, 4, [3])
+    mislabel.require_row_length(rows, 4)
+    luma = mislabel.luma_offset(rows, name.index("y"))
+    return yuv((rows[:, luma::2], rows[:, 1 - luma :: 4], rows[:, 3 - luma :: 4]), (1, 2)), padding
+
+
+def _semi_planar(name: str, layout: Layout, data: Bytes) -> tuple[Picture, list[Bytes]]:
+    planes = semi_planar.split(data, layout.width, layout.height, layout.step, name != "nv24")
+    if not planes:
+        raise _wrong_length(layout, data)
+    luma, chroma, padding = planes
+    mislabel.require_period(luma, 1, [3, 4])
+    mislabel.require_row_length(luma, 1)
+    mislabel.require_interleaved(chroma, 2)
     first, second = chroma[:, ::2], chroma[:, 1::2]
     u, v = (second, first) if name == "nv21" else (first, second)
-    return yuv((luma, u, v), (1, 1) if name == "nv24" else (2, 2))
+    return yuv((luma, u, v), (1, 1) if name == "nv24" else (2, 2)), padding
 
 
-def _rows(layout: Layout, data: Bytes, count: int, used: int, step: int | None = None) -> Bytes:
-    step = step or layout.step
-    if step < used or len(data) != count * step:
-        raise FrameError(
-            f"{len(data)} bytes do not make a {layout.width}x{layout.height} "
-            f"{layout.encoding} image with step {layout.step}"
-        )
-    rows = data.reshape(count, step)
-    padding = rows[:, used:]
-    if padding.shape[1] > _HARMLESS_PADDING and padding.min() != padding.max():
-        padding[:] = 0
-    return rows[:, :used]
+def _rows(layout: Layout, data: Bytes, used: int) -> tuple[Bytes, list[Bytes]]:
+    if layout.step < used or len(data) != layout.height * layout.step:
+        raise _wrong_length(layout, data)
+    rows = data.reshape(layout.height, layout.step)
+    return rows[:, :used], [rows[:, used:]]
+
+
+def _wrong_length(layout: Layout, data: Bytes) -> FrameError:
+    return FrameError(
+        f"{len(data)} bytes do not make a {layout.width}x{layout.height} "
+        f"{layout.encoding} image with step {layout.step}"
+    )

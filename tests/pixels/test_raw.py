@@ -9,80 +9,8 @@ from hypothesis import strategies as st
 from mfn_pipeline.errors import FrameError
 from mfn_pipeline.holes import whole_cells
 from mfn_pipeline.pixels import raw
+from pixels.raw_frames import ENCODINGS, labelled, message_of, samples_of, seen
 from support import assert_cleaned, clean_message, difference
-
-ORDERS = [
-    "mono",
-    "rgb",
-    "bgr",
-    "rgba",
-    "bgra",
-    "bayer_rggb",
-    "bayer_bggr",
-    "bayer_gbrg",
-    "bayer_grbg",
-]
-YUV = ["yuv422", "yuv422_yuy2", "uyvy", "yuyv", "nv12", "nv21", "nv24"]
-ENCODINGS = [f"{order}{bits}" for order in ORDERS for bits in (8, 16)] + YUV
-
-
-def samples_of(bgr, encoding):
-    """The rows of a camera's output, and the index of the pixel that each sample is taken at."""
-    height, width = bgr.shape[:2]
-    at = np.arange(height * width).reshape(height, width)
-    if encoding in YUV:
-        y, v, u = cv2.split(cv2.cvtColor(bgr, cv2.COLOR_BGR2YCrCb).astype(float))
-        y, u, v = 16 + y * 219 / 255, 128 + (u - 128) * 224 / 255, 128 + (v - 128) * 224 / 255
-        if encoding == "nv24":
-            pairs = [np.dstack(p).reshape(2 * height, width) for p in ((u, v), (at, at))]
-            return np.vstack([y, pairs[0]]), np.vstack([at, pairs[1]])
-        first, second = (v, u) if encoding == "nv21" else (u, v)
-        chroma = np.where(np.arange(width) % 2, np.roll(second, 1, 1), first)
-        if encoding.startswith("nv"):
-            return np.vstack([y, chroma[::2]]), np.vstack([at, at[::2]])
-        layers = (chroma, y) if encoding in ("yuv422", "uyvy") else (y, chroma)
-        return np.dstack(layers).reshape(height, -1), at.repeat(2, 1)
-    order = encoding.rstrip("168")
-    if order == "mono":
-        return cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), at
-    if order.startswith("bayer"):
-        mosaic = np.zeros((height, width))
-        for index, name in enumerate(order[-4:]):
-            site = np.s_[index // 2 :: 2, index % 2 :: 2]
-            mosaic[site] = bgr[..., "bgr".index(name)][site]
-        return mosaic, at
-    layers = [bgr[..., "bgr".index(c)] if c != "a" else np.full_like(at, 255) for c in order]
-    return np.dstack(layers).reshape(height, -1), at.repeat(len(order), 1)
-
-
-def message_of(bgr, encoding, padding=0, big=False, bits=16):
-    samples, at = samples_of(bgr, encoding)
-    if encoding.endswith("16"):
-        samples = np.round(samples * ((2**bits - 1) / 255)).astype(">u2" if big else "<u2")
-        rows, at = samples.view(np.uint8), at.repeat(2, 1)
-    else:
-        rows = np.round(samples).astype(np.uint8)
-    padding = 0 if encoding == "nv24" else padding
-    rows = np.pad(rows, ((0, 0), (0, padding)), constant_values=7)
-    height, width = bgr.shape[:2]
-    fields = {
-        "encoding": encoding,
-        "is_bigendian": big,
-        "step": rows.shape[1],
-        "data": rows.ravel(),
-    }
-    at = np.pad(at, ((0, 0), (0, padding)), constant_values=-1)
-    if encoding in ("nv12", "nv21") and width % 2 and padding:  # The last chroma pair is whole.
-        partner = samples_of(np.pad(bgr, ((0, 0), (0, 1), (0, 0)), "edge"), encoding)[0]
-        rows[height:, width], at[height:, width] = (
-            partner[height:, -1].round(),
-            at[height:, width - 1],
-        )
-    return SimpleNamespace(height=height, width=width, **fields), at.ravel()
-
-
-def seen(message, data):
-    return raw.view(message, data.copy()).bgr
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -136,11 +64,62 @@ def test_yuv_agrees_with_opencv(street, encoding, code):
     assert difference(seen(message, message.data), cv2.cvtColor(shaped, code)) < 1
 
 
-def test_padding_that_holds_the_rest_of_a_frame_is_blanked(pipeline, street):
-    message, _ = message_of(street, "bgr8")
-    message.width = 500
-    data, _ = clean_message(pipeline, message)
-    assert not data.reshape(street.shape)[:, 500:].any()
+@pytest.mark.parametrize("encoding", ["mono8", "bgr8", "bayer_rggb16", "yuyv", "nv12"])
+@pytest.mark.parametrize("cut", [2, 16, 268])
+def test_padding_that_holds_the_rest_of_a_frame_is_blanked(street, encoding, cut):
+    message, at = message_of(street, encoding)
+    message.width -= cut
+    data, outside = message.data.copy(), at % 768 >= message.width
+    assert raw.view(message, data).blanked
+    assert not data[outside].any() and not raw.view(message, data).blanked
+    assert np.array_equal(data[~outside], message.data[~outside])
+
+
+def planes_of(street, encoding, stride=768, rows=568, size=0):
+    """568 rows of both planes, with noise wherever the buffer holds no sample."""
+    luma, chroma = np.split(message_of(street[:568], encoding)[0].data, [568 * 768])
+    wide = 2 if encoding == "nv24" else 1
+    chroma = chroma.reshape(-1, wide * 768)
+    data = np.random.default_rng(0).integers(1, 256, size or 9 * stride * rows, np.uint8)
+    data[: 568 * stride].reshape(568, -1)[:, :768] = luma.reshape(568, -1)
+    area = data[rows * stride :][: len(chroma) * wide * stride].reshape(len(chroma), -1)
+    area[:, : wide * 768] = chroma
+    return data[: size or (3 * stride * rows * wide // 2)], len(luma) + chroma.size
+
+
+@pytest.mark.parametrize(
+    ("encoding", "height", "step", "buffer"),
+    [
+        ("nv21", 568, 1152, {}),
+        ("nv21", 568, 1248, {"stride": 832}),
+        ("nv21", 568, 1536, {}),
+        ("nv21", 568, 1536, {"size": 568 * 1536}),
+        ("nv21", 568, 1536, {"stride": 1536}),
+        ("nv21", 852, 768, {}),
+        ("nv12", 852, 1536, {"stride": 1536}),
+        ("nv12", 568, 832, {"stride": 832, "rows": 576}),
+        ("nv12", 568, 768, {"size": 160 * 4096}),
+        ("nv24", 568, 2304, {}),
+        ("nv24", 568, 1536, {}),
+        ("nv24", 1704, 768, {}),
+        ("nv24", 568, 832, {"stride": 832}),
+    ],
+)
+def test_each_way_to_describe_two_planes(street, encoding, height, step, buffer):
+    data, samples = planes_of(street, encoding, **buffer)
+    message = labelled(street, encoding, height=height, step=step)
+    picture = raw.view(message, data)
+    assert difference(picture.bgr, street[:568]) < 3
+    assert np.count_nonzero(data) == samples
+    picture.paint(street[:568, ::-1].copy(), np.full((568, 768), 255, np.uint8))
+    assert difference(seen(message, data), street[:568, ::-1]) < 4
+
+
+@pytest.mark.parametrize("encoding", ["nv21", "nv24"])
+def test_a_luma_plane_alone_is_not_taken_for_two_planes(street, encoding):
+    message = labelled(cv2.cvtColor(street, cv2.COLOR_BGR2GRAY), encoding)
+    with pytest.raises(FrameError, match="do not make"):
+        seen(message, message.data)
 
 
 @pytest.mark.parametrize(
