@@ -1,5 +1,6 @@
 """Reading Image and CompressedImage messages, whether they come from rclpy or from a bag."""
 
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -14,6 +15,7 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 
 _DEPTH_FORMATS = ("compresseddepth", "16uc1", "32fc1")
+_MOSAIC = re.compile(r"bayer_?(rggb|bggr|gbrg|grbg)")
 
 
 def require_cleanable(message: Any) -> None:
@@ -32,7 +34,9 @@ def open_message(message: Any) -> tuple[Picture, Callable[[], Bytes]]:
     if hasattr(message, "encoding"):
         data = np.frombuffer(message.data, np.uint8).copy()
         return raw.view(message, data), lambda: data
-    still = compressed.decode(bytes(message.data))
+    # Only the format string says that a payload of one channel is a mosaic.
+    mosaic = _MOSAIC.search(message.format.lower())
+    still = compressed.decode(bytes(message.data), mosaic=mosaic[1] if mosaic else None)
     return still.picture, lambda: np.frombuffer(still.encode(), np.uint8)
 
 

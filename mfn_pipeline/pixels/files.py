@@ -20,7 +20,8 @@ def read_mask(path: Path) -> Bytes:
         raise FrameError(f"cannot read the mask {path}: {error}") from error
     if still.format == "JPEG":
         raise FrameError(f"the mask {path} is a JPEG, whose black is not exact; save it as a PNG")
-    marked: Bytes = np.asarray(still.samples[..., :3].any(axis=2))
+    colours = 1 if still.samples.shape[2] < 3 else 3
+    marked: Bytes = np.asarray(still.samples[..., :colours].any(axis=2))
     if still.picture.alpha is not None and not still.picture.alpha.all():
         opaque = still.picture.alpha > 0
         marked = marked & opaque if marked[opaque].any() else opaque
