@@ -59,7 +59,7 @@ def find_layout(path: Path) -> Layout:
     if not path.is_dir():
         return Layout([path], [], {})
     metadata = _read_metadata(path / METADATA)
-    listed = [path / Path(name).name for name in metadata.get("relative_file_paths", [])]
+    listed = [_stored(path / Path(name).name) for name in metadata.get("relative_file_paths", [])]
     if missing := [file for file in listed if not file.is_file() or not storage_of(file)]:
         raise MfnError(
             f"{path / METADATA} lists {missing[0].name}, which is missing or unsupported"
@@ -74,6 +74,12 @@ def find_layout(path: Path) -> Layout:
         raise MfnError(f"{path} must hold either mcap or sqlite3 files, and at least one")
     known = {METADATA} | {f"{file.name}{end}" for file in files for end in ("", "-wal", "-shm")}
     return Layout(files, sorted(p.name for p in path.iterdir() if p.name not in known), metadata)
+
+
+def _stored(listed: Path) -> Path:
+    """The file, or else its twin that was packed or unpacked since the metadata was written."""
+    twin = listed.with_suffix("") if listed.suffix == ".zstd" else Path(f"{listed}.zstd")
+    return twin if twin.is_file() and not listed.exists() else listed
 
 
 def _read_metadata(path: Path) -> dict[str, Any]:

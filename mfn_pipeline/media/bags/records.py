@@ -21,6 +21,11 @@ class Topic:
     extras: tuple[tuple[str, str], ...] = ()
     """What only its own format knows: mcap's channel metadata, ROS 1's caller and latching."""
 
+    @property
+    def kind(self) -> str:
+        """The type as ROS 2 spells it. In mcap, ROS 1's types lack the `msg` part."""
+        return self.type.replace("/", "/msg/") if self.type.count("/") == 1 else self.type
+
 
 class Message(NamedTuple):
     topic: Topic

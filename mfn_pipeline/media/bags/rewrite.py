@@ -89,12 +89,13 @@ class Rewriter:
         ros1 = camera.serialisation == "ros1"
         return Topic(
             provenance_topic(camera.name, self._cameras),
-            IMAGE,
+            IMAGE if camera.type == camera.kind else IMAGE.replace("/msg/", "/"),
             camera.serialisation,
             standard[0].encode(),
             "ros1msg" if ros1 else "ros2msg",
             standard[1] if ros1 else wire.types("cdr").hash_rihs01(IMAGE),
             camera.qos,
+            (("md5sum", standard[1]),) if "md5sum" in dict(camera.extras) else (),
         )
 
 
@@ -104,7 +105,8 @@ def frame_of(message: Message, provenance: Topic | None) -> Frame[_Records]:
         picture, data = open_message(content)
 
         def results(origins: Bytes) -> _Records:
-            cleaned = message._replace(data=wire.dump(replace(content, data=data()), message.topic))
+            painted = replace(content, data=data())
+            cleaned = message._replace(data=wire.dump(painted, message.topic, message.data))
             if not provenance:
                 return [cleaned]
             mask = wire.types(provenance.serialisation).types[IMAGE](

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+import lz4.frame  # type: ignore[import-untyped]
 from rosbags import rosbag1
 from rosbags.interfaces import Connection
 from rosbags.rosbag1.reader import (
@@ -96,6 +97,8 @@ class Ros1Writer:
         self._writer = rosbag1.Writer(path)
         if compression != "none":
             self._writer.set_compression(rosbag1.Writer.CompressionFormat[compression.upper()])
+        if compression == "lz4":
+            self._writer.compressor = _lz4
         self._writer.open()
         self._connections: dict[object, Connection] = {}
 
@@ -119,6 +122,13 @@ class Ros1Writer:
     def close(self) -> None:
         if self._writer.bio:
             self._writer.bio.close()
+
+
+def _lz4(chunk: bytes) -> bytes:
+    """The only kind of frame that ROS 1's own `roslz4` reads."""
+    return bytes(
+        lz4.frame.compress(chunk, block_linked=False, content_checksum=True, store_size=False)
+    )
 
 
 def _key(topic: Topic) -> object:

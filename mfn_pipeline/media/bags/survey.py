@@ -2,40 +2,31 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from functools import lru_cache
 
 from mfn_pipeline.errors import FrameError
-from mfn_pipeline.media.bags import wire
+from mfn_pipeline.media.bags import contents, wire
+from mfn_pipeline.media.bags.contents import PICTURE_BYTES
+from mfn_pipeline.media.bags.definitions import has_definition, types_of
 from mfn_pipeline.media.bags.records import Attachment, Message, Record, Topic
 from mfn_pipeline.messages import COMPRESSED_IMAGE, IMAGE, require_cleanable
-
-PICTURE_BYTES = 1024
-"""A small JPEG fits in this much."""
 
 _CLOUDS = ("sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/PointCloud")
 _COLOUR_FIELD = re.compile(r"rgba?|bgra?|[rgb]|red|green|blue|colou?r", re.IGNORECASE)
 _VIDEO_TYPE = re.compile(r"video|ffmpeg|theora|h26[45]|CompressedImage|RawImage", re.IGNORECASE)
-_NO_PICTURES = re.compile(r"rcl_interfaces/|nav_msgs/|map_msgs/|visualization_msgs/")
-"""Standard types whose byte arrays hold parameters, occupancy and meshes."""
+_GEOMETRY = re.compile(r"nav_msgs/|map_msgs/|visualization_msgs/")
+_NO_PICTURES = re.compile(rf"{_GEOMETRY.pattern}|rcl_interfaces/|sensor_msgs/msg/\w*LaserScan$")
+"""Standard types whose arrays hold occupancy, meshes, parameters and ranges."""
 _EMBEDDED_IMAGE = re.compile(r"sensor_msgs(/|::)(msg(/|::))?(Compressed)?Image\b")
 _BYTE_ARRAY = re.compile(
     r"\b(u?int8|uint16|byte|char|octet)(\[(<=\d+|\d{3,})?\]|__\d{3,}| \w+\[\d{3,}\])"
     r"|sequence<\s*(u?int8|uint16|char|octet)\b|MultiArrayLayout"
 )
-_SIGNATURES = (
-    b"JFIF\0",
-    b"Exif\0\0",
-    b"\xff\xd8\xff\xdb\0",
-    b"\x89PNG\r\n",
-    b"/9j/4",
-    b"/9j/2wB",
-    b"iVBORw0KGgo",
-)
-"""JPEG and PNG, plain and in base64."""
 
 
 def is_camera(topic: Topic) -> bool:
-    return topic.type in (IMAGE, COMPRESSED_IMAGE) and topic.serialisation in wire.SERIALISATIONS
+    return topic.kind in (IMAGE, COMPRESSED_IMAGE) and topic.serialisation in wire.SERIALISATIONS
 
 
 class Survey:
@@ -59,9 +50,7 @@ class Survey:
             self._add_message(record)
             return
         self.names.add(record.name)
-        if isinstance(record, Attachment) and (
-            _is_binary(record.data) or _has_signature(record.data)
-        ):
+        if isinstance(record, Attachment) and _attachment_may_hold_a_picture(record.data):
             self._suspect[record.name] = "an attachment that could hold a picture"
         elif isinstance(record, Topic) and is_camera(record):
             self.frames[record.name] += 0
@@ -83,24 +72,40 @@ class Survey:
 
 def _suspicion(message: Message) -> str | None:
     topic = message.topic
-    if topic.type in _CLOUDS and topic.serialisation in wire.SERIALISATIONS:
+    if topic.kind in _CLOUDS and topic.serialisation in wire.SERIALISATIONS:
         return _cloud_suspicion(message)
     always, if_large = _type_suspicion(topic)
     if always or len(message.data) < PICTURE_BYTES:
         return always
-    return if_large or ("holds a JPEG or PNG" if _has_signature(message.data) else None)
+    if if_large:
+        return if_large
+    found = contents.in_bytes(message.data) or _in_fields(message)
+    return found and f"holds {found}"
+
+
+def _in_fields(message: Message) -> str | None:
+    topic = message.topic
+    if _GEOMETRY.match(topic.kind):
+        return None
+    if store := types_of(topic):
+        with suppress(FrameError):
+            return contents.in_message(
+                wire.load(message, store), not _NO_PICTURES.match(topic.kind)
+            )
+    filled = len(message.data) - message.data.count(0) >= PICTURE_BYTES
+    return f"data that cannot be read as {topic.type}" if filled else None
 
 
 @lru_cache(4096)
 def _type_suspicion(topic: Topic) -> tuple[str | None, str | None]:
     """What is wrong with any message of this type, and with a large one."""
-    if _NO_PICTURES.match(topic.type):
+    if _NO_PICTURES.match(topic.kind):
         return None, None
     if _VIDEO_TYPE.search(topic.type):
         return f"{topic.type} is a video or image format that cannot be cleaned", None
-    if topic.definition.strip() and topic.definition_format in ("ros1msg", "ros2msg", "ros2idl"):
+    if has_definition(topic):
         text = topic.definition.decode(errors="replace")
-    elif standard := wire.standard_definition(topic.type, topic.serialisation):
+    elif standard := wire.standard_definition(topic.kind, topic.serialisation):
         text = standard[0]
     else:
         return None, f"large messages of the undefined type {topic.type}"
@@ -121,9 +126,6 @@ def _cloud_suspicion(message: Message) -> str | None:
     )
 
 
-def _has_signature(data: bytes) -> bool:
-    return any(signature in data for signature in _SIGNATURES)
-
-
-def _is_binary(data: bytes) -> bool:
-    return len(data) >= PICTURE_BYTES and bool(re.search(rb"[\x00-\x08\x0e-\x1a]|^P[2356]\s", data))
+def _attachment_may_hold_a_picture(data: bytes) -> bool:
+    binary = len(data) >= PICTURE_BYTES and re.search(rb"[\x00-\x08\x0e-\x1a]|^P[2356]\s", data)
+    return bool(binary or contents.in_bytes(data) or contents.in_text(data.decode("latin-1")))

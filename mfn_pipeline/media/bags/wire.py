@@ -7,6 +7,7 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from mfn_pipeline.errors import FrameError
+from mfn_pipeline.media.bags import xcdr2
 from mfn_pipeline.media.bags.records import Message, Topic
 
 SERIALISATIONS = {"cdr": Stores.ROS2_JAZZY, "ros1": Stores.ROS1_NOETIC}
@@ -17,21 +18,29 @@ def types(serialisation: str) -> Typestore:
     return get_typestore(SERIALISATIONS[serialisation])
 
 
-def load(message: Message) -> Any:
-    store = types(message.topic.serialisation)
-    read = (
-        store.deserialize_ros1 if message.topic.serialisation == "ros1" else store.deserialize_cdr
-    )
+def load(message: Message, store: Typestore | None = None) -> Any:
+    """`store` holds the type, if it is not a standard one."""
+    data, topic = message.data, message.topic
+    store = store or types(topic.serialisation)
     try:
-        return read(message.data, message.topic.type)
+        if topic.serialisation == "ros1":
+            return store.deserialize_ros1(data, topic.kind)
+        if xcdr2.is_xcdr2(data):
+            data = xcdr2.to_cdr(data, topic.kind, store.fielddefs)
+        return store.deserialize_cdr(data, topic.kind)
     except Exception as error:
-        raise FrameError(f"the message is not a valid {message.topic.type}") from error
+        raise FrameError(f"the message is not a valid {topic.type}") from error
 
 
-def dump(content: Any, topic: Topic) -> bytes:
+def dump(content: Any, topic: Topic, like: bytes = b"") -> bytes:
+    """In the encapsulation of the serialised message `like`."""
     store = types(topic.serialisation)
-    write = store.serialize_ros1 if topic.serialisation == "ros1" else store.serialize_cdr
-    return bytes(write(content, topic.type))
+    if topic.serialisation == "ros1":
+        return bytes(store.serialize_ros1(content, topic.kind))
+    if not xcdr2.is_xcdr2(like):
+        return bytes(store.serialize_cdr(content, topic.kind))
+    plain = bytes(store.serialize_cdr(content, topic.kind, little_endian=bool(like[1] & 1)))
+    return xcdr2.from_cdr(plain, topic.kind, store.fielddefs, like[1])
 
 
 def standard_definition(kind: str, serialisation: str) -> tuple[str, str] | None:
