@@ -15,10 +15,11 @@ _SAMPLED = 64
 """Rows and columns."""
 _FEWEST = 1024
 """A frame of fewer samples is only scaled by its bits."""
+_NEAR_ZERO = 8
 _QUANTILES = np.linspace(0.002, 0.998, 33)
-_WIDEST_SHARE = 1 / 8
+_WIDEST_SHARE = 1 / 5
 """Of the levels, between one quantile and the next. The gap up to a lamp gets no more."""
-_MID_GREY, _STRONGEST_GAMMA = 0.4, 2.4
+_MID_GREY, _STRONGEST_GAMMA = 0.33, 2.4
 _LEVELS = np.linspace(0, 1, 256)
 
 
@@ -55,10 +56,16 @@ def _ranked(samples: Samples) -> Samples:
     return np.sort(samples[rows, columns].astype(np.int32), axis=None)
 
 
+def _without_border(ranked: Samples) -> Samples:
+    """Zeros far below all other samples are the border of a rectified frame, and not its black."""
+    lit = ranked[np.searchsorted(ranked, 1) :]
+    return lit if len(lit) and lit[len(lit) // 100] > _NEAR_ZERO else ranked
+
+
 def _poor_exposure(ranked: Samples, top: int) -> float:
     """0 where plain scaling shows an ordinary picture, and up to 1 for a dark or pale one."""
-    lit = ranked[np.searchsorted(ranked, 1) :]  # Zero is also the border of a rectified frame.
-    if len(ranked) < _FEWEST or not len(lit) or lit[0] == lit[-1]:
+    lit = _without_border(ranked)
+    if len(ranked) < _FEWEST or lit[0] == lit[-1]:
         return 0
     black, low, median, high = lit[(np.array([0.002, 0.1, 0.5, 0.9]) * len(lit)).astype(int)] / top
     faults = (0.25 - (median - black)) / 0.05, (black - 0.1) / 0.05, (0.2 - (high - low)) / 0.05
@@ -67,7 +74,7 @@ def _poor_exposure(ranked: Samples, top: int) -> float:
 
 def _curve(ranked: Samples) -> Floats:
     """The sample value of each level: black removed, gaps closed, and the median at mid-grey."""
-    lit = ranked[np.searchsorted(ranked, 1) :]
+    lit = _without_border(ranked)
     knots = np.unique(lit[(_QUANTILES * len(lit)).astype(int)]).astype(float)
     # A frame of nothing but noise is not stretched without limit.
     if (least := knots[0] + max(32, knots[0] / 32)) > knots[-1]:

@@ -80,3 +80,9 @@ def test_the_curve_is_steady_from_frame_to_frame(clip):
     messages = [as_message(sensor(frame, black=256), "bgr16") for frame in clip[:2]]
     greys = [raw.view(m, m.data).from_bgr(np.arange(40, 220, dtype=np.uint8)) for m in messages]
     assert difference(*greys) < 8
+
+
+def test_a_border_of_zeros_is_not_the_black_level(street):
+    values = sensor(street, black=4096)
+    values[:, :99] = 0
+    assert to_levels(values, 3)[0][:, 99:].std() > 0.65 * street.std()
