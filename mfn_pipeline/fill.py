@@ -35,26 +35,30 @@ class Filler:
     def __call__(self, frame: Bytes, holes: Bytes) -> Bytes:
         """A copy of `frame` in which every pixel under `holes`, and no other, is replaced."""
         filled = frame.copy()
-        for box, patch in self.patches(frame, holes, plan(holes, self.tile, holes)):
+        for box, patch, _ in self.patches(frame, holes, plan(holes, self.tile, holes)):
             cv2.copyTo(patch, holes[box.slices], filled[box.slices])
         return filled
 
     def patches(
-        self, frame: Bytes, holes: Bytes, windows: Sequence[Window]
-    ) -> Iterator[tuple[Box, Bytes]]:
-        """What to put under the holes of each box."""
+        self, frame: Bytes, holes: Bytes, windows: Sequence[Window], barred: Bytes | None = None
+    ) -> Iterator[tuple[Box, Bytes, list[Box]]]:
+        """What to put under the holes of each box, and its grain's sources: none under `barred`."""
         tiles = [to_tile(frame[view.slices], holes[view.slices], self.tile) for view, _ in windows]
         for (view, boxes), tile, colours in zip(windows, tiles, self.paint(tiles), strict=True):
             real, hole = frame[view.slices], holes[view.slices]
             enlarged = cv2.resize(colours, view[2:], interpolation=cv2.INTER_CUBIC)
             blur = round(1.5 * max(view[2:]) / self.tile)
-            add_grain(enlarged, real, hole, tile, colours, min(holes.shape))
+            closed = hole if barred is None else hole | barred[view.slices]
+            sources = [
+                source._replace(left=source.left + view.left, top=source.top + view.top)
+                for source in add_grain(enlarged, real, closed, tile, colours, min(holes.shape))
+            ]
             for box in boxes:
                 near = box.within(view).grown(blur, enlarged.shape)
                 patch = _meet_edges(
                     enlarged[near.slices], real[near.slices], hole[near.slices], blur
                 )
-                yield box, patch[box.within(view).within(near).slices]
+                yield box, patch[box.within(view).within(near).slices], sources
 
     def paint(self, tiles: Sequence[Bytes]) -> list[Bytes]:
         """BGR plus hole in, BGR out."""

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from mfn_pipeline.arrays import Bytes, Samples
+from mfn_pipeline.tiles import Box, shrink
 
 _GRID, _CELL = 32, 2
 """Tiles are compared on a grid of this side, in cells of this many of its points."""
@@ -48,10 +49,10 @@ def _by_place(grid: Samples) -> Samples:
     return cv2.dilate(grid, np.ones((_CELL, _CELL)), anchor=(0, 0))[:_PLACES, :_PLACES]
 
 
-def _matches(painted: Bytes, hole: Bytes) -> tuple[Samples, Samples]:
-    """Each cell that touches the hole, and the best place that does not: Nx2, on the grid."""
-    touched = _by_place(_on_grid((hole > 0) * np.uint8(255)))
-    cells, places = np.flatnonzero(touched[::_CELL, ::_CELL]), np.flatnonzero(touched == 0)
+def _matches(painted: Bytes, hole: Bytes, barred: Bytes) -> tuple[Samples, Samples]:
+    """Each cell that touches the hole, and the best place that is not barred: Nx2, on the grid."""
+    touched, closed = (_by_place(_on_grid((m > 0) * np.uint8(255))) for m in (hole, hole | barred))
+    cells, places = np.flatnonzero(touched[::_CELL, ::_CELL]), np.flatnonzero(closed == 0)
     if not len(cells) or not len(places):
         return np.zeros((0, 2)), np.zeros((0, 2))
     grey = cv2.cvtColor(painted, cv2.COLOR_BGR2GRAY)
@@ -68,27 +69,33 @@ def _matches(painted: Bytes, hole: Bytes) -> tuple[Samples, Samples]:
 
 
 def add_grain(
-    enlarged: Bytes, real: Bytes, holes: Bytes, tile: Bytes, painted: Bytes, side: int
-) -> None:
-    """To a window's fill, from its pixels outside `holes`. `side` is the frame's short one."""
-    cells, places = _matches(painted, tile[..., 3])
-    scale, size = np.divide(holes.shape, _GRID), (side // _GRAINS_PER_SIDE | 1,) * 2
+    enlarged: Bytes, real: Bytes, barred: Bytes, tile: Bytes, painted: Bytes, side: int
+) -> list[Box]:
+    """To a window's fill, from its pixels outside `barred`. Returns where it was taken.
+
+    `side` is the frame's short one.
+    """
+    cells, places = _matches(painted, tile[..., 3], shrink(barred, tile.shape[1::-1]))
+    scale, size = np.divide(barred.shape, _GRID), (side // _GRAINS_PER_SIDE | 1,) * 2
     starts = (cells * scale).astype(int)
     spans = ((cells + _CELL) * scale).astype(int) - starts
-    sources = np.minimum(places * scale, holes.shape - spans).astype(int)
+    sources = np.minimum(places * scale, barred.shape - spans).astype(int)
     copies = np.hstack([starts, sources, spans]).tolist()
+    taken = []
     for (y, x, v, u, rows, columns), most, flip in zip(copies, _limits(places), cycle(_FLIPS)):
         source, target = (
             np.s_[v : v + rows, u : u + columns],
             enlarged[y : y + rows, x : x + columns],
         )
-        if not rows * columns or cv2.countNonZero(holes[source]):
+        if not rows * columns or cv2.countNonZero(barred[source]):
             continue
         patch = real[source] if flip is None else cv2.flip(real[source], flip)
         coarse = cv2.blur(patch, size)
         gain = most / max(cv2.norm(patch, coarse, cv2.NORM_INF), most)
         fine = cv2.addWeighted(patch, gain, coarse, -gain, 128)
         target[:] = cv2.addWeighted(target, 1, fine, 1, -128)
+        taken.append(Box(u, v, columns, rows))
+    return taken
 
 
 def _limits(places: Samples) -> list[float]:

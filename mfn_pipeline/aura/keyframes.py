@@ -61,19 +61,28 @@ class Keyframes:
         for item in sorted(due, key=lambda o: o.searched_at)[: self._searcher.effort.objects]:
             assert holes is not None
             scene = scene_of(view.frame, holes, item.box, self._searcher.tile)
-            if pending := self._searcher.start(scene, item.choice):
-                item.pending, item.searched_at = pending, time
-                self._keyframe_at = time
+            item.pending = self._searcher.start(scene, item.choice)
+            if item.pending:
+                item.searched_at = self._keyframe_at = time
         additions, ended = None, []
         for item in self._objects:
             if item.pending and item.pending.done():
-                pending, item.pending = item.pending, None
-                item.choice = pending.result().choice
-                ended.append((window_of(item.box), pending.result()))
+                outcome = _collect(item)
+                item.choice = outcome.choice
+                ended.append((window_of(item.box), outcome))
             if item.choice is not None and item.choice.any():
                 additions = np.zeros(shape, np.uint8) if additions is None else additions
                 lay(item.choice, window_of(item.box), additions)
         return additions, ended
+
+
+def _collect(item: _Object) -> Outcome:
+    """No variable names the future: with its error's traceback, that would be a cycle of frames."""
+    assert item.pending
+    try:
+        return item.pending.result()
+    finally:
+        item.pending = None
 
 
 def _follow(box: Box, known: list[_Object]) -> _Object:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes, Samples
+from mfn_pipeline.tiles import Box
 
 
 @lru_cache(16)
@@ -37,6 +38,15 @@ def spread(values: Samples, weights: Samples) -> Samples:
         gain = np.minimum(2, 1 / (known + 1e-12))
         filled = coarse + gain * (level - known * coarse)
     return filled[..., :-1]
+
+
+def rescaled(box: Box, shape: tuple[int, ...], other: tuple[int, ...]) -> Box:
+    """The least box on a map of the `other` shape that holds this one on a map of `shape`."""
+    rows, columns = (
+        (span.start * new // old, -(-span.stop * new // old))
+        for span, old, new in zip(box.slices, shape, other, strict=False)
+    )
+    return Box(columns[0], rows[0], columns[1] - columns[0], rows[1] - rows[0])
 
 
 def resized(field: Samples, shape: tuple[int, ...]) -> Samples:

@@ -7,12 +7,16 @@ import numpy as np
 
 from mfn_pipeline.arrays import Bytes, Samples
 from mfn_pipeline.temporal.fields import coordinates, grow, resized, sample, spread
-from mfn_pipeline.tiles import shrink
+from mfn_pipeline.tiles import Box, shrink
 
 GRID_SIDE = 192
 """The short side of the grid on which motion is known. Flow is measured at twice that."""
 _CUT = 0.6
 """Frames are unrelated if warping leaves this share of their contrast unexplained."""
+_SEARCH = 0.4
+"""How far an object is sought after a gap, as a share of the frame's short side."""
+_MISMATCH, _NOISE = 0.4, 10.0
+"""It is found if the squared error is under this share of its own variance, plus this much."""
 
 
 def grid_size(frame: Bytes) -> tuple[int, int]:
@@ -61,6 +65,25 @@ def measure(grey: Bytes, earlier: Bytes, guess: Samples | None) -> Flow | None:
         return None
     error, texture = _energy(change, size), _energy(grey.astype(np.float32), size)
     return Flow(shrink(shift, size) / 2, texture / (texture + 3 + 6 * error))
+
+
+def displacement(earlier: Bytes, later: Bytes, box: Box, mask: Bytes) -> Samples | None:
+    """How far, in x and y, what `mask` covers in `box` has moved. None if nothing looks like it."""
+    template, inside = earlier[box.slices], (mask[box.slices] > 0).view(np.uint8)
+    if not inside.any():
+        return None
+    reach = round(_SEARCH * min(mask.shape))
+    # Padded, since an object may have moved partly out of the frame.
+    padded = cv2.copyMakeBorder(later, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
+    area = padded[box._replace(width=box.width + 2 * reach, height=box.height + 2 * reach).slices]
+    errors = cv2.matchTemplate(area, template, cv2.TM_SQDIFF, mask=inside) / (3 * inside.sum())
+    shifts = np.stack(list(np.indices(errors.shape)[::-1]), -1) - reach
+    # The nearest of equal matches, or a plain object would be found anywhere.
+    best = (errors + _NOISE * np.abs(shifts).sum(2) / reach).argmin()
+    if errors.flat[best] > _MISMATCH * template[inside > 0].var(0).mean() + _NOISE:
+        return None
+    shift: Samples = shifts.reshape(-1, 2)[best]
+    return shift
 
 
 def _energy(image: Samples, size: tuple[int, int]) -> Samples:

@@ -44,9 +44,9 @@ class Found:
 
 
 def recover(shot: Shot) -> Iterator[Found]:
-    holes = shot.grid_holes
+    holes, known = shot.grid_holes, shot.known
     for region in boxes_of(grow(holes, _RING)):
-        if sources := [s for back in (True, False) for s in _sources(shot, region, holes, back)]:
+        if sources := [s for back in (True, False) for s in _sources(shot, region, known, back)]:
             yield _read(shot, region, holes.shape, sources)
 
 
@@ -70,8 +70,9 @@ def _walk(shot: Shot, back: bool) -> Iterator[tuple[Shot, Samples]]:
         shot = other
 
 
-def _sources(shot: Shot, region: Box, holes: Bytes, back: bool) -> Iterator[_Source]:
-    wanted, ring = holes[region.slices].copy(), shot.usable[region.slices]
+def _sources(shot: Shot, region: Box, known: Bytes, back: bool) -> Iterator[_Source]:
+    holes = shot.grid_holes
+    wanted, ring = holes[region.slices].copy(), known[region.slices]
     # The street's motion is known at every second cell, so it is followed from no more.
     own, half = coordinates(*holes.shape)[region.slices], [-(-side // 2) for side in wanted.shape]
     starts = scouts = resized(own, tuple(half))

@@ -18,6 +18,8 @@ from mfn_pipeline.view import RECOVERED, SYNTHESISED, Cleaned, View
 LONGEST_GAP_S = 0.6
 _MOST_PIXELS = 48_000_000
 """Fewer frames are kept, in each direction, when they would hold more than this."""
+_FULL_SHARES = 2
+"""More cameras than this in one recording divide that many cameras' frames among them."""
 _Method = TypeVar("_Method", bound=Callable[..., object])
 _BLAS = ThreadpoolController().select(user_api="blas")
 
@@ -34,6 +36,9 @@ class Sequence:
         self._steady, self._keyframes, self._reach = SteadyFill(filler), keyframes, reach
         self._newest: Shot | None = None
         self._last: Shot | None = None
+        self._unfinished = 0
+        self.cameras = 1
+        """How many sequences share the memory."""
 
     def add(self, view: View, time: float) -> Shot:
         return self.admit(self.prepare(view, time))
@@ -45,15 +50,21 @@ class Sequence:
 
     @_one_thread_for_matrices
     def admit(self, shot: Shot) -> Shot:
+        """If this raises, the frame is withheld, but its objects still count for the others."""
         shot.take_labels()
-        view, time, self._newest = shot.view, shot.time, shot
+        before, self._newest = self._newest, shot
         if shot.previous:
             shot.previous.next = shot
-        if view.mask is None:
-            hold.carry_forward(shot, self._frames(shot))
-        hold.carry_back(shot)
-        is_continued = bool(shot.labels.any() and shot.street)
-        shot.add(*self._keyframes.additions(view, shot.labels, time, is_continued))
+        try:
+            self._hold(shot, before)
+            is_continued = bool(shot.labels.any() and shot.street)
+            shot.add(*self._keyframes.additions(shot.view, shot.labels, shot.time, is_continued))
+        except Exception:
+            # Nobody will finish this frame, and with none waiting nothing else drops the old ones.
+            if not self._unfinished:
+                self._retire(shot)
+            raise
+        self._unfinished += 1
         return shot
 
     def clean(self, view: View, time: float) -> Cleaned:
@@ -62,19 +73,16 @@ class Sequence:
 
     def is_ready(self, shot: Shot) -> bool:
         """Whether waiting for more frames would add nothing."""
-        for _ in range(self._frames(shot)):
-            if not shot.next:
-                return shot is not self._newest
-            shot = shot.next
-        return True
+        return self._has_seen(shot, self._frames(shot))
+
+    def is_protected(self, shot: Shot) -> bool:
+        """Whether waiting for more frames would add nothing to its holes, but only to its fill."""
+        return self._has_seen(shot, hold.HOLD)
 
     @_one_thread_for_matrices
     def finish(self, shot: Shot) -> Cleaned:
-        shot.finished = True
-        self._forget_before(shot)
-        last, self._last = self._last, shot
-        if last and not shot.previous:
-            _unlink(last)
+        self._unfinished -= 1
+        self._retire(shot)
         image, provenance = shot.view.frame.copy(), shot.holes.copy()
         found = list(recover(shot)) if provenance.any() else []
         for part in found:
@@ -91,8 +99,31 @@ class Sequence:
             )
         return shot.view.restored(image, provenance)
 
+    def _hold(self, shot: Shot, before: Shot | None) -> None:
+        hold.carry_forward(shot, self._reach)
+        is_held = before and before.trail.any() and shot.view.mask is None
+        if before and is_held and _alike(before.view, shot.view) and not shot.flow:
+            hold.carry_over(shot, before, self._reach)
+        hold.carry_back(shot)
+        hold.compare_outlines(shot)
+
+    def _has_seen(self, shot: Shot, later: int) -> bool:
+        for _ in range(later):
+            if not shot.next:
+                return shot is not self._newest
+            shot = shot.next
+        return True
+
+    def _retire(self, shot: Shot) -> None:
+        shot.finished = True
+        self._forget_before(shot)
+        last, self._last = self._last, shot
+        if last and not shot.previous:
+            _unlink(last)
+
     def _frames(self, shot: Shot) -> int:
-        return min(self._reach, max(_MOST_PIXELS * 3 // shot.view.frame.size, hold.HOLD))
+        pixels = _MOST_PIXELS * _FULL_SHARES // max(self.cameras, _FULL_SHARES)
+        return min(self._reach, max(pixels * 3 // shot.view.frame.size, hold.HOLD))
 
     def _forget_before(self, shot: Shot) -> None:
         for _ in range(self._frames(shot)):
@@ -102,9 +133,13 @@ class Sequence:
         _unlink(shot)
 
 
+def _alike(first: View, second: View) -> bool:
+    return first.frame.shape == second.frame.shape and first.rotation == second.rotation
+
+
 def _continues(previous: Shot, view: View, time: float) -> bool:
-    same = previous.view.frame.shape == view.frame.shape and previous.view.rotation == view.rotation
-    return same and 0 < time - previous.time <= LONGEST_GAP_S
+    """A stamp may repeat: some drivers and containers round theirs."""
+    return _alike(previous.view, view) and 0 <= time - previous.time <= LONGEST_GAP_S
 
 
 def _unlink(shot: Shot) -> None:

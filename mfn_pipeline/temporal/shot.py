@@ -8,13 +8,16 @@ import numpy as np
 
 from mfn_pipeline.arrays import Bytes, Samples
 from mfn_pipeline.aura.search import Outcome
-from mfn_pipeline.temporal.fields import coordinates, grow, resized
+from mfn_pipeline.temporal.fields import coordinates, grow, rescaled, resized
 from mfn_pipeline.temporal.flow import Flow, grid_size, measure, thumbnails
 from mfn_pipeline.temporal.geometry import Street, fit_street, rides_along
+from mfn_pipeline.temporal.outlines import surroundings
 from mfn_pipeline.tiles import Box, shrink
 from mfn_pipeline.view import View
 
 _FLOW_THREAD = ThreadPoolExecutor(thread_name_prefix="mfn_flow")
+_RECOVERY_MARGIN, _GRAIN_MARGIN = 0.15, 0.12
+"""Beside an object, as a share of its size. Grain has only a tile's context to choose from."""
 
 
 class Shot:
@@ -43,6 +46,12 @@ class Shot:
         """The class of each object cell, and how many frames ago it was last detected."""
         self.suspect = np.zeros_like(found)
         """Where an object may be. Nothing is recovered from there."""
+        self.expected = np.zeros(grid_size(self.view.frame)[::-1], np.uint8)
+        """On the grid: the objects of nearby frames, laid where this frame has them."""
+        self.adjacent = self.expected.copy()
+        """The same of the two next to it alone, in which an object has hardly changed its size."""
+        self._lent, self._spoilt = self.expected.copy(), self.expected.copy()
+        """On the grid: what gave grain, and what of that has since proved to be an object."""
 
     def mark(self, cells: Bytes, remove: bool, doubt: int) -> None:
         """Note a missed object, by class, whose place is known to within `doubt` cells."""
@@ -50,9 +59,37 @@ class Shot:
             return
         self.suspect |= grow((cells > 0) * np.uint8(255), doubt)
         self._outdate("usable")
+        if self.finished:
+            self._spoil(self._on_grid((cells > 0) * np.uint8(255)))
         if remove and not self.finished:
             self.labels = np.where(self.labels > 0, self.labels, grow(cells, 2))
             self._outdate("holes", "grid_holes")
+
+    def expect(self, objects: Bytes, steps: int) -> None:
+        """Note the objects of a frame that is `steps` away."""
+        self.expected |= objects
+        if steps == 1:
+            self.adjacent |= objects
+            self._spoil(objects)
+
+    def lend_grain(self, sources: list[Box]) -> None:
+        for box in sources:
+            self._lent[rescaled(box, self.view.frame.shape, self._lent.shape).slices] = 255
+
+    def take_spoilt_grain(self) -> Bytes:
+        """Where this frame, or one before it, gave grain from an object. Each is told once."""
+        spoilt = np.zeros_like(self._spoilt)
+        shot: Shot | None = self
+        while shot:
+            spoilt |= shot._spoilt
+            shot._spoilt[:] = 0
+            shot = shot.previous
+        return spoilt
+
+    def _spoil(self, objects: Bytes) -> None:
+        self._spoilt |= self._lent & objects
+        self._lent &= ~objects
+        self._outdate("usable")
 
     def add(self, additions: Bytes | None, searches: list[tuple[Box, Outcome]]) -> None:
         """Take AURA's additions to the holes, and the searches that ended on this frame."""
@@ -73,19 +110,50 @@ class Shot:
         return self._on_grid(self.holes)
 
     @cached_property
+    def silhouettes(self) -> Bytes:
+        """What the detector found, or the given mask, as 0/255 on the grid."""
+        found = (self.view.labels > 0) * np.uint8(255)
+        size = grid_size(self.view.frame)
+        return cv2.threshold(shrink(found, size), 127, 255, cv2.THRESH_BINARY)[1]
+
+    @property
+    def known(self) -> Bytes:
+        """255 on the grid where this frame seems to show the street, right up to its holes."""
+        return ~(self.grid_holes | self.doubtful | self._fixtures)
+
+    @cached_property
     def usable(self) -> Bytes:
-        """255 on the grid where this frame shows the street, with room to interpolate."""
-        barred = self.grid_holes | self._on_grid(self.suspect) | self._riding
-        bonnet = self.view.bonnet()
-        return ~(barred if bonnet is None else barred | self._on_grid(bonnet))
+        """The known cells that other frames may take: a mask can clip what lies beside it."""
+        return self.known & ~self.beside(_RECOVERY_MARGIN)
+
+    @property
+    def grainless(self) -> Bytes:
+        """255 on the grid where no grain may be copied from."""
+        return self.beside(_GRAIN_MARGIN) | self.doubtful | self.grid_holes
+
+    @property
+    def doubtful(self) -> Bytes:
+        """255 on the grid where other frames say that an object may be."""
+        return self._on_grid(self.suspect) | grow(self.expected, 1)
+
+    def beside(self, share: float) -> Bytes:
+        """255 on the grid at and around objects, by a `share` of their size.
+
+        Held ones count, but not shadows or `always_remove`, which have no pieces to lose.
+        """
+        objects = self._on_grid((self.labels > 0) * np.uint8(255))
+        return surroundings(objects, share)
 
     @cached_property
     def origins(self) -> Samples:
         """Where each label cell was in the previous frame."""
         assert self.flow
-        shape, grid = self.labels.shape, self.flow.shift.shape
+        return self.origins_by(self.flow)
+
+    def origins_by(self, flow: Flow) -> Samples:
+        shape, grid = self.labels.shape, flow.shift.shape
         scale = np.array([shape[1] / grid[1], shape[0] / grid[0]], np.float32)
-        return coordinates(*shape) + resized(self.flow.shift, shape) * scale
+        return coordinates(*shape) + resized(flow.shift, shape) * scale
 
     @cached_property
     def thumbnails(self) -> tuple[Bytes, Bytes]:
@@ -117,6 +185,11 @@ class Shot:
         return vars(self.previous).get("street") if self.previous else None
 
     @cached_property
+    def _fixtures(self) -> Bytes:
+        bonnet = self.view.bonnet()
+        return self._riding if bonnet is None else self._riding | self._on_grid(bonnet)
+
+    @property
     def _riding(self) -> Bytes:
         for later in (self, self.next):
             if later and later.previous and later.street:

@@ -1,14 +1,17 @@
 """Fills that do not flicker: each is carried along the street, and refreshed by MFN in its turn.
 
-Real pixels are never carried, since their source may yet be barred.
+Real pixels are never carried, since their source may yet be barred. A fill takes its colours
+and its grain from what lies around it, so it is dropped if some of that proves to be an object.
 """
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.fill import Filler, Window, plan
-from mfn_pipeline.temporal.fields import coordinates, resized, spread
+from mfn_pipeline.temporal.fields import coordinates, rescaled, resized, spread
 from mfn_pipeline.temporal.shot import Shot
 from mfn_pipeline.tiles import Box, shrink
 
@@ -20,12 +23,27 @@ _LEAST_CARRIED = 0.75
 _SPECK = 0.001
 """...under this share of the frame."""
 _GAP_GRID = 24
+_JITTER = np.ones((3, 3), np.uint8)
+"""Outlines differ by a grid cell from frame to frame with nothing missed."""
+_BLEED = 4
+"""A piece within this many grid cells of a hole's box can tint its fill."""
+_LEAST_CELLS = 3
+"""The street has a colour if this many of its cells are within one step of it."""
+_PIECE_LEVELS, _RIM_LEVELS = 16, 64
+"""That step: for what the next frame's mask takes in, and for what only lies beside an object."""
+
+
+class _Fill(NamedTuple):
+    shot: Shot
+    image: Bytes
+    synthetic: Bytes
+    windows: list[Window]
 
 
 class SteadyFill:
     def __init__(self, filler: Filler) -> None:
         self._filler, self._turn = filler, 0
-        self._before: tuple[Shot, Bytes, Bytes] | None = None
+        self._before: _Fill | None = None
 
     def fill(self, shot: Shot, image: Bytes, synthetic: Bytes) -> None:
         """Replace every pixel of `image` that lies under `synthetic`."""
@@ -34,9 +52,10 @@ class SteadyFill:
             return
         windows = plan(shot.holes, self._filler.tile, synthetic)
         missing, due = synthetic.copy(), windows
-        if before and before[0] is shot.previous and shot.street:
+        if before and before.shot is shot.previous and shot.street:
+            layers = before.image, _untainted(before)
             for box in (box for window in windows for box in window.boxes):
-                _carry(before[1:], shot.street.back, box, image, missing)
+                _carry(layers, shot.street.back, box, image, missing)
             self._turn += 1
             due = []
             for index, window in enumerate(windows, self._turn):
@@ -44,11 +63,61 @@ class SteadyFill:
                     due.append(window)
                 else:
                     _close_gaps(window, image, missing)
-        for box, patch in self._filler.patches(image, synthetic, due):
+        barred = _at_full_size(shot.grainless, synthetic) if due else None
+        for box, patch, sources in self._filler.patches(image, synthetic, due, barred):
             at = box.slices
             mixed = cv2.addWeighted(patch, _FRESH, image[at], 1 - _FRESH, 0)
             cv2.copyTo(cv2.copyTo(patch, missing[at], mixed), synthetic[at], image[at])
-        self._before = shot, image.copy(), synthetic
+            shot.lend_grain(sources)
+        self._before = _Fill(shot, image.copy(), synthetic, windows)
+
+
+def _at_full_size(cells: Bytes, like: Bytes) -> Bytes:
+    return cv2.resize(cells, like.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+
+
+def _untainted(fill: _Fill) -> Bytes:
+    """The synthetic pixels, less each hole that may hold the colour or grain of a missed piece."""
+    shot, grid, kept = fill.shot, fill.shot.expected.shape, fill.synthetic.copy()
+    colours, exposed = _outside_holes(shot)
+    spoilt, street = shot.take_spoilt_grain(), ~shot.grainless
+    suspects = (
+        (cv2.erode(shot.adjacent, _JITTER) & exposed, _PIECE_LEVELS),
+        (shot.beside(0) & exposed, _RIM_LEVELS),
+    )
+    for view, boxes in fill.windows:
+        window = rescaled(view, kept.shape, grid).slices
+        for box in boxes:
+            near = rescaled(box, kept.shape, grid).grown(_BLEED, grid).slices
+            if spoilt[window].any() or any(
+                _stands_out(colours[near][cells[near] > 0], colours[window], street[window], levels)
+                for cells, levels in suspects
+            ):
+                kept[box.slices] = 0
+    return kept
+
+
+def _outside_holes(shot: Shot) -> tuple[Bytes, Bytes]:
+    """On the grid: the colours that MFN saw, and 255 where they are known."""
+    grey, colours = shot.thumbnails
+    # In the same two steps as the thumbnail.
+    share = shrink(shrink(~shot.holes, grey.shape[::-1]), colours.shape[1::-1])
+    if shot.view.mask is None:
+        return colours, cv2.inRange(share, 255, 255)
+    # A given mask can leave out less than a cell, and is black in the thumbnail.
+    return cv2.divide(colours, cv2.merge([share] * 3), scale=255), cv2.inRange(share, 64, 255)
+
+
+def _stands_out(colours: Bytes, picture: Bytes, street: Bytes, levels: int) -> bool:
+    """Whether the street lacks one of these colours. A smudge of its own colours shows nothing."""
+    if not len(colours):
+        return False
+    bins = 256 // levels
+    counts = cv2.calcHist([picture], [0, 1, 2], street, [bins] * 3, [0, 256] * 3)
+    for axis in range(3):
+        padded = np.pad(np.moveaxis(counts, axis, 0), ((1, 1), (0, 0), (0, 0)))
+        counts = np.moveaxis(padded[:-2] + padded[1:-1] + padded[2:], 0, axis)
+    return bool((counts[tuple(colours.T // levels)] < _LEAST_CELLS).any())
 
 
 def _carry(
@@ -67,11 +136,11 @@ def _carry(
 
 
 def _lacks(window: Window, missing: Bytes, synthetic: Bytes) -> bool:
-    lacking, wanted = (
-        sum(cv2.countNonZero(mask[box.slices]) for box in window.boxes)
-        for mask in (missing, synthetic)
-    )
-    return lacking > max((1 - _LEAST_CARRIED) * wanted, _SPECK * missing.size)
+    for box in window.boxes:
+        lacking, wanted = (cv2.countNonZero(mask[box.slices]) for mask in (missing, synthetic))
+        if lacking > max((1 - _LEAST_CARRIED) * wanted, _SPECK * missing.size):
+            return True
+    return False
 
 
 def _close_gaps(window: Window, image: Bytes, missing: Bytes) -> None:

@@ -14,8 +14,8 @@ from mfn_pipeline.media.clean import clean
 from mfn_pipeline.settings import CameraSettings
 from mfn_pipeline.view import RECOVERED, SYNTHESISED
 from support import difference, encode
+from temporal.scenes import HEIGHT, WIDTH, run
 
-HEIGHT, WIDTH = 288, 384
 MAGENTA = (255, 0, 255)
 
 
@@ -55,14 +55,6 @@ def detected(pipeline, frame, mask, camera=None):
     view = pipeline.look(frame, camera)
     coarse = cv2.resize(mask, view.labels.shape[::-1], interpolation=cv2.INTER_AREA) > 0
     return replace(view, found=lambda: coarse * np.uint8(files.PERSON))
-
-
-def run(pipeline, views, offline=True, times=None):
-    sequence, times = pipeline.sequence(), times or [i / 10 for i in range(len(views))]
-    if not offline:
-        return [sequence.clean(view, time) for view, time in zip(views, times, strict=True)]
-    shots = [sequence.add(view, time) for view, time in zip(views, times, strict=True)]
-    return [sequence.finish(shot) for shot in shots]
 
 
 @pytest.mark.parametrize("offline", [True, False])

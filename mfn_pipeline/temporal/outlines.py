@@ -1,0 +1,79 @@
+"""Where an object may reach beyond its mask: just beside it, and where other frames' masks do.
+
+Only masks are compared, so this serves given masks too, whose content is never looked at.
+"""
+
+from functools import reduce
+from itertools import product
+
+import cv2
+import numpy as np
+
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.tiles import Box
+
+_LEAST_MARGIN = 2
+"""In grid cells."""
+_MOST_MARGIN = 0.06
+"""Of the frame's short side. A clipped piece that is thicker than this is held along the flow."""
+_SAME_OBJECT = np.ones((5, 5), np.uint8)
+"""Masks of two frames show one object if they touch, once they are grown by this."""
+_MOST_GROWTH = 1.08
+"""From one frame to the next."""
+_TIE = 1.3
+"""Places whose overhangs are within this factor cannot be told apart."""
+_NEAR = 3
+"""In frames."""
+
+
+def surroundings(mask: Bytes, share: float) -> Bytes:
+    """Each part of a mask, what it encloses, and a margin of `share` times the root of its area."""
+    around = mask.copy()
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    for contour in contours:
+        margin = min(share * cv2.contourArea(contour) ** 0.5, _MOST_MARGIN * min(mask.shape))
+        for thickness in (cv2.FILLED, 2 * max(round(margin), _LEAST_MARGIN)):
+            cv2.drawContours(around, [contour], 0, 255, thickness)
+    return around
+
+
+def exchanged(first: Bytes, second: Bytes, steps: int) -> tuple[Bytes, Bytes]:
+    """The other frame's objects, laid where each frame has them: on `first`, and on `second`.
+
+    The frames are `steps` apart. If they are near, an object that only one of them has is laid
+    where it is. If not, only those count that have kept their place, as a car ahead does.
+    """
+    on_first, on_second = np.zeros_like(first), np.zeros_like(second)
+    _, ids, stats, _ = cv2.connectedComponentsWithStats(
+        cv2.dilate(cv2.max(first, second), _SAME_OBJECT)
+    )
+    for index, (*bounds, _) in enumerate(stats[1:].tolist(), 1):
+        at = Box(*bounds).grown(min(bounds[2:]) // 2, first.shape).slices
+        one, other = (mask[at] * (ids[at] == index) for mask in (first, second))
+        if steps > _NEAR and 2 * cv2.countNonZero(one & other) < cv2.countNonZero(one | other):
+            continue
+        boxes = Box.around(one), Box.around(other)
+        is_shared = boxes[0].width and boxes[1].width
+        on_first[at] |= _laid(other, boxes[1], one, boxes[0], steps) if is_shared else other
+        on_second[at] |= _laid(one, boxes[0], other, boxes[1], steps) if is_shared else one
+    return on_first, on_second
+
+
+def _laid(mask: Bytes, source: Box, onto: Bytes, target: Box, steps: int) -> Bytes:
+    """Where it overhangs least: in place, or flush with a corner. Near ties are all laid."""
+    # An object that comes nearer grows both ways, while a clipped one lacks a side.
+    scale = max(target.width / source.width, target.height / source.height)
+    scale = min(max(scale, _MOST_GROWTH**-steps), 1)
+    width, height = (max(round(side * scale), 1) for side in source[2:])
+    shape = cv2.resize(mask[source.slices], (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    lefts = {target.left, target.left + target.width - width}
+    tops = {target.top, target.top + target.height - height}
+    options = [(cv2.countNonZero(cv2.subtract(mask, onto)), mask)]
+    for left, top in product(lefts, tops):
+        placed, canvas = Box(left, top, width, height), np.zeros_like(onto)
+        visible = placed.grown(0, onto.shape)
+        canvas[visible.slices] = shape[visible.within(placed).slices]
+        covered = cv2.countNonZero(cv2.min(canvas, onto))
+        options.append((cv2.countNonZero(shape) - covered, canvas))
+    least = min(overhang for overhang, _ in options)
+    return reduce(cv2.bitwise_or, (laid for overhang, laid in options if overhang <= _TIE * least))
