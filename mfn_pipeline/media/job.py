@@ -1,7 +1,7 @@
 """One run of `mfn clean`: its options, its report, and the frames that wait for later ones."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -12,6 +12,7 @@ from mfn_pipeline.camera import turned
 from mfn_pipeline.errors import reason
 from mfn_pipeline.media.options import Options, beside
 from mfn_pipeline.media.report import Report
+from mfn_pipeline.media.waiting import Waiting, WaitingLine
 from mfn_pipeline.pipeline import Pipeline
 from mfn_pipeline.pixels.files import read_mask, write_png
 from mfn_pipeline.pixels.picture import Picture
@@ -21,7 +22,6 @@ from mfn_pipeline.view import Cleaned
 
 _T = TypeVar("_T")
 STILLS = "images"
-_MOST_WAITING_BYTES = 400_000_000
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,6 @@ class Passenger(Generic[_T]):
     size: int
 
 
-@dataclass(frozen=True)
-class _Waiting(Generic[_T]):
-    size: int
-    is_ready: Callable[[], bool]
-    finish: Callable[[], list[_T]]
-    admit: Callable[[], bool] = lambda: True
-
-
 @dataclass
 class Job(Options):
     pipeline: Pipeline
@@ -67,26 +59,22 @@ class Job(Options):
 
     def run(self, items: Iterable[Frame[_T] | Passenger[_T]]) -> Iterator[_T]:
         """Results in the items' order. A frame that fails at any stage is counted and left out."""
-        queue: deque[_Waiting[_T]] = deque()
-        size = 0
-        for item in items:
-            waiting = self._start(item)
-            # Older frames are filled while this one's detection and flow run on other threads.
-            while queue and (size > _MOST_WAITING_BYTES or queue[0].is_ready()):
-                size -= queue[0].size
-                yield from queue.popleft().finish()
-            if waiting and waiting.admit():
-                queue.append(waiting)
-                size += waiting.size
-        while queue:
-            yield from queue.popleft().finish()
+        with closing(WaitingLine[_T](self.draft.parent)) as line:
+            for item in items:
+                waiting = self._start(item)
+                # Older frames are filled while this one's detection and flow run on other threads.
+                yield from line.due()
+                if waiting and waiting.admit():
+                    line.append(waiting)
+            yield from line.due(is_over=True)
 
-    def _start(self, item: Frame[_T] | Passenger[_T]) -> _Waiting[_T] | None:
+    def _start(self, item: Frame[_T] | Passenger[_T]) -> Waiting[_T] | None:
         if isinstance(item, Passenger):
-            return _Waiting(item.size + 500, lambda: True, lambda: [item.content])
+            return Waiting(item.size + 500, lambda: [item.content])
         sequence = self._sequences.get(item.stream or "") or self.pipeline.sequence()
         if item.stream:
             self._sequences[item.stream] = sequence
+            sequence.cameras = len(self._sequences)
         try:
             picture, time, result = item.open()
             mask = read_mask(self.masks / item.mask_name) if self.masks else None
@@ -116,8 +104,13 @@ class Job(Options):
             self._count(item, cleaned.provenance)
             return [finished]
 
-        return _Waiting(
-            3 * picture.bgr.size, lambda: not item.stream or sequence.is_ready(shot), finish, admit
+        return Waiting(
+            3 * picture.bgr.size,
+            finish,
+            item.stream,
+            lambda: not item.stream or sequence.is_ready(shot),
+            lambda: not item.stream or sequence.is_protected(shot),
+            admit,
         )
 
     def _explain(self, frame: Frame[_T], shot: Shot, cleaned: Cleaned) -> None:
@@ -128,6 +121,8 @@ class Job(Options):
     def _count(self, frame: Frame[_T], outcome: Bytes | Exception) -> None:
         if isinstance(outcome, Exception):
             self.report.withhold(frame.stream or STILLS, frame.name, reason(outcome))
+            # A future keeps its error, whose traceback would keep the future and the frame.
+            outcome.__traceback__ = None
         else:
             self.report.add(frame.stream or STILLS, outcome)
         self.on_progress(self.report.cleaned + self.report.withheld.total(), self.total)
