@@ -8,6 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
 
@@ -92,6 +94,47 @@ def test_parameters_are_described_and_cameras_inherit(peer):
         margin = node.describe_parameter("margin")
         assert margin.description and margin.read_only
         assert margin.floating_point_range[0].to_value == 1
+
+
+def change_state(peer, **transition):
+    client = peer.create_client(ChangeState, "/mfn_node/change_state")
+    assert client.wait_for_service(30)
+    answer = client.call_async(ChangeState.Request(transition=Transition(**transition)))
+    assert peer.wait(30, answer.done)
+    return answer.result().success
+
+
+def test_an_invalid_transition_is_refused_and_the_node_goes_on(peer, pipeline, monkeypatch):
+    monkeypatch.setattr("mfn_node.node.Pipeline", lambda *_, **__: pipeline)
+    with created(cameras=["/cam"]) as node:
+        peer.executor.add_node(node)
+        assert node.start()
+        for number in (Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_ACTIVATE, 0, 250):
+            assert not change_state(peer, id=number)
+        assert not change_state(peer, label="cleanup")
+        assert change_state(peer, id=Transition.TRANSITION_DEACTIVATE)
+        assert change_state(peer, label="shutdown")
+        assert not change_state(peer, id=Transition.TRANSITION_CONFIGURE)
+
+
+@pytest.mark.parametrize(
+    ("broken", "steps"),
+    [
+        ("node.Stream", ["configure"]),
+        ("node.Worker", ["configure", "activate"]),
+        ("follower.Follower.unsubscribe", ["configure", "activate", "deactivate"]),
+        ("stream.Stream.destroy", ["configure", "cleanup"]),
+    ],
+)
+def test_an_exception_in_a_transition_is_logged(peer, pipeline, monkeypatch, capfd, broken, steps):
+    monkeypatch.setattr("mfn_node.node.Pipeline", lambda *_, **__: pipeline)
+    with created(cameras=["/cam"], autostart=False) as node, monkeypatch.context() as patch:
+        peer.executor.add_node(node)
+        assert all(change_state(peer, label=step) for step in steps[:-1])
+        patch.setattr(f"mfn_node.{broken}", lambda *_: 1 / 0)
+        assert not change_state(peer, label=steps[-1])
+        assert "ZeroDivisionError" in capfd.readouterr().err
+        assert "mfn_worker" not in [thread.name for thread in threading.enumerate()]
 
 
 class Slow:

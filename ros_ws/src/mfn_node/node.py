@@ -1,5 +1,8 @@
 """The lifecycle node: configuring loads the networks, and activating subscribes."""
 
+import traceback
+from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -21,6 +24,21 @@ from mfn_pipeline.pipeline import Pipeline
 _CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 _DISCOVERY_PERIOD_S = 0.1
 _SUCCESS = TransitionCallbackReturn.SUCCESS
+_Callback = Callable[..., TransitionCallbackReturn]
+
+
+def _logged(callback: _Callback) -> _Callback:
+    """rclpy swallows what a lifecycle callback raises. None of them handles a camera's pixels."""
+
+    @wraps(callback)
+    def logged(node: "MfnNode", state: LifecycleState | None = None) -> TransitionCallbackReturn:
+        try:
+            return callback(node, state)
+        except Exception:
+            node.get_logger().error(f"{callback.__name__} failed: {traceback.format_exc()}")
+            return TransitionCallbackReturn.ERROR
+
+    return logged
 
 
 class MfnNode(LifecycleNode):  # type: ignore[misc]
@@ -37,6 +55,9 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(_DISCOVERY_PERIOD_S, self._follow, clock=steady)
         self.create_timer(1.0, self._report, clock=steady)
+        for service in self.services:
+            if service.srv_name.endswith("/change_state"):
+                service.callback = partial(self._change_state, service.callback)
 
     def start(self) -> bool:
         """Activate, unless that is left to a lifecycle manager. False if configuring fails."""
@@ -44,6 +65,7 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
             return True
         return bool(self.trigger_configure() == _SUCCESS and self.trigger_activate() == _SUCCESS)
 
+    @_logged
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             cameras = {topic: Camera(settings) for topic, settings in self._given.cameras.items()}
@@ -66,22 +88,21 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
             self.get_logger().warning(note)
         return _SUCCESS
 
+    @_logged
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._worker = Worker(self._given.live)
         self.get_logger().info(f"cleaning {', '.join(self._given.cameras)}")
         return _SUCCESS
 
-    def on_deactivate(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
-        for follower in self._followers():
-            follower.unsubscribe()
-        if self._worker:
-            self._worker.stop()
-        self._worker = None
+    @_logged
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._stop()
         return _SUCCESS
 
+    @_logged
     def release(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
         """Go back to holding nothing, from any state."""
-        self.on_deactivate()
+        self._stop()
         for stream in self._streams:
             stream.destroy()
         for info in self._infos:
@@ -90,6 +111,23 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
         return _SUCCESS
 
     on_cleanup = on_shutdown = on_error = release
+
+    def _change_state(self, handle: Callable[[Any, Any], Any], request: Any, response: Any) -> Any:
+        """rclpy raises out of `spin` if the current state has no transition of that number."""
+        try:
+            return handle(request, response)
+        except RuntimeError as error:
+            self.get_logger().warning(f"transition {request.transition.id} is refused: {error}")
+            response.success = False
+            return response
+
+    def _stop(self) -> None:
+        # The worker first, since its thread would keep the process alive after a failure here.
+        worker, self._worker = self._worker, None
+        if worker:
+            worker.stop()
+        for follower in self._followers():
+            follower.unsubscribe()
 
     def _relay(self, topic: str) -> Follower:
         def forward(message: CameraInfo) -> None:

@@ -78,3 +78,5 @@ def _withholding(source: Source) -> Iterator[None]:
         yield
     except Exception as error:
         source.health.withheld(reason(error))
+        # A future keeps its error, whose traceback would keep the future and the frame.
+        error.__traceback__ = None
