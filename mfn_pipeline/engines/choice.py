@@ -6,6 +6,8 @@ from functools import cache
 from importlib import import_module
 
 log = logging.getLogger(__name__)
+GPU_ENGINES = "tensorrt", "torch"
+"""In the order in which `auto` tries them."""
 
 
 def gpu_count() -> int:
@@ -33,8 +35,10 @@ def obstacle(kind: str) -> str | None:
 
 
 @cache
-def best_engine() -> str:
-    for kind in ("tensorrt", "torch") if gpu_count() else ():
+def best_engine(after: str | None = None) -> str:
+    """The first that can start; or the next, `after` one that has failed."""
+    first = GPU_ENGINES.index(after) + 1 if after else 0
+    for kind in GPU_ENGINES[first:] if gpu_count() else ():
         if not (why := obstacle(kind)):
             return kind
         log.warning("there is a GPU, but engine %s cannot use it: %s", kind, why)

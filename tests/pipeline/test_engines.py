@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from mfn_export.parity import compare, reference_for
 from mfn_model import files
+from mfn_pipeline import engines
 from mfn_pipeline.engines import choice, open_engine, tensorrt_build
 from mfn_pipeline.engines.graph import MOST_ASPECT, Graph
 from mfn_pipeline.engines.tensorrt_build import build
@@ -66,6 +67,34 @@ def test_auto_says_why_a_gpu_goes_unused(monkeypatch, caplog, gpus):
     monkeypatch.setitem(sys.modules, "tensorrt", SimpleNamespace(__version__="8.6.1"))
     assert choice.best_engine.__wrapped__() == "openvino"
     assert ("older than 10.3" in caplog.text) == ("sees no CUDA GPU" in caplog.text) == bool(gpus)
+
+
+@pytest.mark.parametrize("fault", [EngineError, OSError, "at the first run"])
+@pytest.mark.parametrize("has_torch", [True, False])
+def test_auto_takes_the_next_engine_when_tensorrt_fails(monkeypatch, caplog, fault, has_torch):
+    tries = []
+
+    def fail(*_):
+        raise (fault if isinstance(fault, type) else RuntimeError)("out of workspace")
+
+    def tensorrt(graph):
+        tries.append(graph)
+        return fail() if isinstance(fault, type) else SimpleNamespace(run=fail)
+
+    module = SimpleNamespace(TensorRTEngine=tensorrt)
+    monkeypatch.setitem(sys.modules, "mfn_pipeline.engines.tensorrt_engine", module)
+    monkeypatch.setattr(choice, "gpu_count", lambda: 1)
+    monkeypatch.setattr(choice, "obstacle", lambda kind: kind == "torch" and not has_torch and "no")
+    monkeypatch.setattr(engines, "best_engine", choice.best_engine.__wrapped__)
+    monkeypatch.setattr(engines, "_FAILED", set())
+    graph = Graph.read(files.INPAINTER)
+    for _ in range(2):
+        assert open_engine(graph, "auto").name.startswith("torch" if has_torch else "openvino")
+    assert len(tries) == 1
+    assert "tensorrt cannot run" in caplog.text and "out of workspace" in caplog.text
+    if fault is EngineError:
+        with pytest.raises(EngineError):
+            open_engine(graph, "tensorrt")
 
 
 @given(st.integers(1, 9000), st.floats(1 / MOST_ASPECT, MOST_ASPECT))
