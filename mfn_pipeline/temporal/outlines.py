@@ -44,12 +44,13 @@ def exchanged(first: Bytes, second: Bytes, steps: int) -> tuple[Bytes, Bytes]:
     where it is. If not, only those count that have kept their place, as a car ahead does.
     """
     on_first, on_second = np.zeros_like(first), np.zeros_like(second)
-    _, ids, stats, _ = cv2.connectedComponentsWithStats(
-        cv2.dilate(cv2.max(first, second), _SAME_OBJECT)
-    )
-    for index, (*bounds, _) in enumerate(stats[1:].tolist(), 1):
-        at = Box(*bounds).grown(min(bounds[2:]) // 2, first.shape).slices
-        one, other = (mask[at] * (ids[at] == index) for mask in (first, second))
+    either = cv2.dilate(cv2.max(first, second), _SAME_OBJECT)
+    for contour in cv2.findContours(either, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        box = Box(*cv2.boundingRect(contour))
+        box = box.grown(min(box[2:]) // 2, first.shape)
+        at, group = box.slices, np.zeros((box.height, box.width), np.uint8)
+        cv2.drawContours(group, [contour], 0, 255, cv2.FILLED, offset=(-box.left, -box.top))
+        one, other = first[at] & group, second[at] & group
         if steps > _NEAR and 2 * cv2.countNonZero(one & other) < cv2.countNonZero(one | other):
             continue
         boxes = Box.around(one), Box.around(other)
@@ -61,6 +62,9 @@ def exchanged(first: Bytes, second: Bytes, steps: int) -> tuple[Bytes, Bytes]:
 
 def _laid(mask: Bytes, source: Box, onto: Bytes, target: Box, steps: int) -> Bytes:
     """Where it overhangs least: in place, or flush with a corner. Near ties are all laid."""
+    options = [(cv2.countNonZero(cv2.subtract(mask, onto)), mask)]
+    if not options[0][0]:
+        return mask
     # An object that comes nearer grows both ways, while a clipped one lacks a side.
     scale = max(target.width / source.width, target.height / source.height)
     scale = min(max(scale, _MOST_GROWTH**-steps), 1)
@@ -68,7 +72,6 @@ def _laid(mask: Bytes, source: Box, onto: Bytes, target: Box, steps: int) -> Byt
     shape = cv2.resize(mask[source.slices], (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     lefts = {target.left, target.left + target.width - width}
     tops = {target.top, target.top + target.height - height}
-    options = [(cv2.countNonZero(cv2.subtract(mask, onto)), mask)]
     for left, top in product(lefts, tops):
         placed, canvas = Box(left, top, width, height), np.zeros_like(onto)
         visible = placed.grown(0, onto.shape)

@@ -4,6 +4,7 @@ Real pixels are never carried, since their source may yet be barred. A fill take
 and its grain from what lies around it, so it is dropped if some of that proves to be an object.
 """
 
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -87,13 +88,14 @@ def _untainted(fill: _Fill) -> Bytes:
     )
     for view, boxes in fill.windows:
         window = rescaled(view, kept.shape, grid).slices
-        for box in boxes:
-            near = rescaled(box, kept.shape, grid).grown(_BLEED, grid).slices
-            if spoilt[window].any() or any(
-                _stands_out(colours[near][cells[near] > 0], colours[window], street[window], levels)
-                for cells, levels in suspects
-            ):
-                kept[box.slices] = 0
+        tainted = boxes if spoilt[window].any() else []
+        for cells, levels in () if tainted else suspects:
+            strange = np.zeros_like(cells)
+            strange[window] = _strange(colours[window], cells[window], street[window], levels)
+            near = (rescaled(box, kept.shape, grid).grown(_BLEED, grid) for box in boxes)
+            tainted += compress(boxes, (strange[box.slices].any() for box in near))
+        for box in tainted:
+            kept[box.slices] = 0
     return kept
 
 
@@ -108,16 +110,16 @@ def _outside_holes(shot: Shot) -> tuple[Bytes, Bytes]:
     return cv2.divide(colours, cv2.merge([share] * 3), scale=255), cv2.inRange(share, 64, 255)
 
 
-def _stands_out(colours: Bytes, picture: Bytes, street: Bytes, levels: int) -> bool:
-    """Whether the street lacks one of these colours. A smudge of its own colours shows nothing."""
-    if not len(colours):
-        return False
-    bins = 256 // levels
-    counts = cv2.calcHist([picture], [0, 1, 2], street, [bins] * 3, [0, 256] * 3)
-    for axis in range(3):
-        padded = np.pad(np.moveaxis(counts, axis, 0), ((1, 1), (0, 0), (0, 0)))
-        counts = np.moveaxis(padded[:-2] + padded[1:-1] + padded[2:], 0, axis)
-    return bool((counts[tuple(colours.T // levels)] < _LEAST_CELLS).any())
+def _strange(picture: Bytes, cells: Bytes, street: Bytes, levels: int) -> Bytes:
+    """Those of the cells whose colour the street lacks. A smudge of its own shows nothing."""
+    strange, chosen, bins = np.zeros_like(cells), cells > 0, 256 // levels
+    if chosen.any():
+        counts = cv2.calcHist([picture], [0, 1, 2], street, [bins] * 3, [0, 256] * 3)
+        # The third axis passes for channels, so a band matrix sums along it.
+        counts = cv2.filter2D(np.array(counts), -1, np.ones((3, 3)), borderType=cv2.BORDER_CONSTANT)
+        counts = counts @ sum(np.eye(bins, k=offset) for offset in (-1, 0, 1))
+        strange[chosen] = counts[tuple(picture[chosen].T // levels)] < _LEAST_CELLS
+    return strange
 
 
 def _carry(
