@@ -87,3 +87,22 @@ def test_order_protection_and_memory_all_hold(tmp_path_factory, streams):
         line.append(entry(index, stream))
     results += line.due(is_over=True)
     assert results == [(index, token) for index in range(len(streams))]
+
+
+@pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
+def test_frames_wait_for_those_in_the_next_file_of_a_split_bag(
+    pipeline, street, late_detector, tmp_path, storage
+):
+    frames = [("/a", frame_message(frame, i)) for i, frame in enumerate(grey_drive(street, 5))]
+    parts = frames[:2], frames[2:MISSED], frames[MISSED:]
+    (tmp_path / "in").mkdir()
+    for number, messages in enumerate(parts):
+        file = next(write_bag(tmp_path / f"p_{number}", messages, storage).glob("p_*"))
+        file.rename(tmp_path / "in" / file.name)
+    clean(Job(pipeline, provenance=True), tmp_path / "in", tmp_path / "out")
+    for file, messages in zip(sorted((tmp_path / "out").glob("p_*")), parts, strict=True):
+        masks = [data for topic, _, data, _ in read_bag(file) if "provenance" in topic]
+        assert len(masks) == len(messages)
+        for data in masks:
+            mask = ROS2.deserialize_cdr(data, "sensor_msgs/msg/Image").data
+            assert mask[rectangle(*CAR).ravel() > 0].all()

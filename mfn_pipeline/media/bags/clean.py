@@ -1,6 +1,8 @@
 """Cleaning a bag: survey it, rewrite each storage file, and verify what was written."""
 
 import sqlite3
+from collections import deque
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import zstandard
 from mfn_pipeline.errors import MfnError
 from mfn_pipeline.media.bags.layout import METADATA, ROOT_KEY, Layout, find_layout, storage_of
 from mfn_pipeline.media.bags.metadata import Tally, describe, to_yaml
-from mfn_pipeline.media.bags.records import Message
+from mfn_pipeline.media.bags.records import Message, Record, Writer
 from mfn_pipeline.media.bags.rewrite import Rewriter
 from mfn_pipeline.media.bags.storage import Storage, compress
 from mfn_pipeline.media.bags.survey import Survey
@@ -25,16 +27,12 @@ def clean_bag(job: Job, source: Path, output: Path) -> None:
     job.report.not_copied("since they are not part of the bag", layout.strays)
     rewriter = Rewriter(job, _survey(job, layout, scratch), layout.metadata)
     if source.is_file():
-        _rewrite(source, output, rewriter, layout, scratch)
+        _rewrite({source: output}, rewriter, layout, scratch)
         return
     output.mkdir()
     suffix = ".zstd" if _compression_mode(layout) == "FILE" else ""
-    tallies = [
-        _rewrite(
-            file, output / (file.name.removesuffix(".zstd") + suffix), rewriter, layout, scratch
-        )
-        for file in layout.files
-    ]
+    outputs = {file: output / (_unpacked(file).name + suffix) for file in layout.files}
+    tallies = _rewrite(outputs, rewriter, layout, scratch)
     description = describe(tallies, layout.storage, layout.metadata)
     (output / METADATA).write_text(to_yaml({ROOT_KEY: description}), encoding="utf-8")
 
@@ -66,26 +64,47 @@ def _survey(job: Job, layout: Layout, scratch: Path) -> Survey:
     return survey
 
 
+def _unpacked(path: Path) -> Path:
+    return path.with_name(path.name.removesuffix(".zstd"))
+
+
 def _rewrite(
-    source: Path, output: Path, rewriter: Rewriter, layout: Layout, scratch: Path
-) -> Tally:
-    plain = output.with_name(output.name.removesuffix(".zstd"))
-    tally, packs = Tally(plain.name), _compression_mode(layout) == "MESSAGE"
+    outputs: dict[Path, Path], rewriter: Rewriter, layout: Layout, scratch: Path
+) -> list[Tally]:
+    """Write each source's output. Reading may be some files ahead of writing."""
+    writers: deque[Writer] = deque()
+
+    def read(source: Path) -> Iterator[Record]:
+        with closing(Storage(source, scratch)) as storage:
+            writers.append(storage.writer(_unpacked(outputs[source])))
+            yield from storage.records()
+
+    records, tallies = rewriter(map(read, outputs)), []
+    packs = _compression_mode(layout) == "MESSAGE"
     try:
-        with closing(Storage(source, scratch)) as storage, closing(storage.writer(plain)) as writer:
-            for record in rewriter(storage.records()):
+        for output in outputs.values():
+            tallies.append(tally := Tally(_unpacked(output).name))
+            while (record := next(records)) is not None:
                 tally.add(record)
                 if packs and isinstance(record, Message):
-                    writer.write(record._replace(data=zstandard.compress(record.data, 1)))
-                else:
-                    writer.write(record)
-            writer.finish(to_yaml(describe([tally], layout.storage, layout.metadata)))
+                    record = record._replace(data=zstandard.compress(record.data, 1))
+                writers[0].write(record)
+            with closing(writers.popleft()) as writer:
+                writer.finish(to_yaml(describe([tally], layout.storage, layout.metadata)))
+            _verify_and_pack(output, tally, scratch)
     except sqlite3.Error as error:
         raise MfnError(f"cannot write {output.name}: {error}") from error
+    finally:
+        for writer in writers:
+            writer.close()
+    return tallies
+
+
+def _verify_and_pack(output: Path, tally: Tally, scratch: Path) -> None:
+    plain = _unpacked(output)
     with closing(Storage(plain, scratch)) as written:
         if written.cut:
             raise MfnError(f"{output.name} was not written whole")
         written.verify(tally.counts)
     if plain != output:
         compress(plain, output)
-    return tally

@@ -18,7 +18,7 @@ from mfn_pipeline.media.report import Counts
 from mfn_pipeline.messages import IMAGE, open_message, provenance_fields, provenance_topic, time_of
 from mfn_pipeline.pixels.picture import Picture
 
-_Records = list[Record]
+_Records = list[Record | None]
 
 
 class Rewriter:
@@ -55,8 +55,12 @@ class Rewriter:
         if not job.total:
             job.report.notes.append("The bag has no camera frames to clean.")
 
-    def __call__(self, records: Iterable[Record]) -> Iterator[Record]:
-        return chain.from_iterable(self._job.run(self._items(records)))
+    def __call__(self, files: Iterable[Iterable[Record]]) -> Iterator[Record | None]:
+        """The output's records, with None at the end of each file.
+
+        All files are one run, so that a file's last frames can look ahead into the next.
+        """
+        return chain.from_iterable(self._job.run(chain.from_iterable(map(self._items, files))))
 
     def _items(self, records: Iterable[Record]) -> Iterator[Frame[_Records] | Passenger[_Records]]:
         topics: dict[Topic, Topic] = {}
@@ -79,6 +83,7 @@ class Rewriter:
                     yield Passenger([message], len(message.data))
             else:
                 yield Passenger([record], len(record.data))
+        yield Passenger([None], 0)
 
     def _cleans(self, topic: Topic) -> bool:
         return topic.name in self._cameras and is_camera(topic)
