@@ -140,6 +140,9 @@ class Audit:
             picture, time, _ = frame.open()
         except Exception as error:  # Cleaning would withhold it too, whatever a decoder raised.
             raise FrameError(reason(error)) from error
+        if picture.blanked:
+            why = "its row padding holds data, which may be part of a picture"
+            self._note(self.unreadable, path, frame.name, why, frame.stream)
         if _is_mask(f"{path} {frame.stream}", picture.bgr):
             return
         move = as_shown(frame, picture, camera.rotation)

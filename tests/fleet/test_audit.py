@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import zipfile
+from dataclasses import replace
 
 import av
 import cv2
@@ -209,3 +210,11 @@ def test_the_page_in_a_browser(planted):
     assert (views[0].max(2) < 15).mean() > (views[1].max(2) < 15).mean() + 0.02
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
     assert not problems
+
+
+def test_a_picture_in_row_padding_leaves_the_audit_incomplete(street, tmp_path):
+    lawn = street[LAWN]
+    write_bag(tmp_path / "in", [("/a", replace(image(lawn), width=lawn.shape[1] - 20))])
+    result, report, _ = audit(tmp_path, "in")
+    assert result.returncode and report["verdict"] == "incomplete"
+    assert "row padding" in report["unreadable"][0]["why"]
