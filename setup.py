@@ -40,6 +40,7 @@ setup(
     install_requires=[
         "av>=17.1",
         "jinja2>=3",
+        "lz4>=4",
         "mcap>=1.2",
         "natsort>=8",
         "numpy>=1.24",

@@ -48,7 +48,8 @@ def doctor(**options: Any) -> None:
         except (MfnError, OSError) as error:
             print(f"  FAILED: {error}")
             healthy = False
-    print(f"auto takes {best_engine()}. The rates are for one camera, and all cameras share them.")
+    print(f"auto takes {best_engine()}, or the next engine if that fails.")
+    print("The rates are for one camera, and all cameras share them.")
     if not healthy:
         raise typer.Exit(FAILED)
 
