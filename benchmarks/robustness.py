@@ -20,7 +20,6 @@ from mfn_pipeline.tiles import shrink
 from mfn_training.data.corpus import scan
 from mfn_training.data.cutouts import Cutout, cutouts_in
 from mfn_training.data.layouts import UNKNOWN
-from mfn_training.data.targets import from_mask
 from mfn_training.evaluation.privacy import Recall
 
 TALL, PER_FRAME, FRAMES = 80, 8, 25
@@ -89,12 +88,8 @@ def main() -> None:
                 recall.add(mask, pipeline.look(image).holes())
             figures = (f"{key} {recall.result()[key]:.3f}" for key in ("objects", "background"))
             print(f"{folder.name}, {name}:", *figures, flush=True)
-        found = (found for image, mask in pairs for found in cutouts_in(image, from_mask(mask)))
-        people += [
-            c
-            for kind, c in found
-            if kind == PERSON and len(c.shape) >= max(48, 1.5 * c.shape.shape[1])
-        ]
+        found = (found for image, mask in pairs for found in cutouts_in(image, mask, [PERSON]))
+        people += [c for _, c in found if len(c.shape) >= max(48, 1.5 * c.shape.shape[1])]
     for rows in (1080, 2160) if args.streets else ():
         share = small_people(pipeline, people, [p.read() for p in scan([args.streets])], rows)
         print(f"people {TALL} pixels tall in {rows} rows: {share:.3f} of {FRAMES * PER_FRAME}")

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mfn_model.files import ACCURATE_BACKBONE
+from mfn_model.files import VIT_BACKBONE
 from mfn_model.layers.basic import conv
-from mfn_model.segmenter import Segmenter, Thresholds, standardise
+from mfn_model.segmenter import Scores, Segmenter, Thresholds, standardise
 
 CELLS = 4
 """Labels along the side of one patch."""
@@ -26,7 +26,7 @@ class AccurateDetector(Segmenter):
 
     def __init__(self) -> None:
         super().__init__()
-        self.frozen = timm.create_model(ACCURATE_BACKBONE, pretrained=True, dynamic_img_size=True)
+        self.frozen = timm.create_model(VIT_BACKBONE, pretrained=True, dynamic_img_size=True)
         self.frozen.requires_grad_(False)
         self.head = nn.Sequential(
             nn.Dropout2d(0.15),
@@ -43,18 +43,12 @@ class AccurateDetector(Segmenter):
         )
         self.classify = conv(_WIDTH, 3, 1)
 
-    def features(self, rgb: Tensor) -> Tensor:
+    def scores(self, rgb: Tensor) -> Scores:
+        image = standardise(rgb)
         maps = self.frozen.forward_intermediates(
-            standardise(rgb), indices=_BLOCKS, norm=True, intermediates_only=True
+            image, indices=_BLOCKS, norm=True, intermediates_only=True
         )
-        return torch.cat(maps, 1)
-
-    def decode(self, features: Tensor, rgb: Tensor) -> Tensor:
-        size = [2 * CELLS * side for side in features.shape[2:]]
-        pixels = functional.interpolate(standardise(rgb), size, mode="bilinear")
-        cells = self.head(features)
-        scores: Tensor = self.classify(cells + self.refine(cells + self.outlines(pixels)))
-        return scores
-
-    def logits(self, rgb: Tensor) -> Tensor:
-        return self.decode(self.features(rgb), rgb)
+        size = [2 * CELLS * side for side in maps[0].shape[2:]]
+        outlines = self.outlines(functional.interpolate(image, size, mode="bilinear"))
+        cells = self.head(torch.cat(maps, 1))
+        return Scores(self.classify(cells + self.refine(cells + outlines)))

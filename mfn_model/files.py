@@ -6,10 +6,16 @@ FORMAT = "1"
 """The version stored in every weights file, graph and training checkpoint."""
 
 BACKGROUND, PERSON, VEHICLE, INVALID = 0, 1, 2, 255
+HEAD, PLATE = 3, 4
+"""In training masks only. A graph labels them as the person or vehicle they belong to."""
 SURE = 4
 """Added to a label that is beyond doubt. Cleaning takes every label, and the audit only these."""
+TURN = 8
+"""Added to every label, once for each clockwise quarter turn that would set the frame upright."""
 
-ACCURATE_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+CNN_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+VIT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+ACCURATE_BACKBONE = VIT_BACKBONE
 
 _WEIGHTS = Path(__file__).parent / "weights"
 DETECTORS = {"fast": _WEIGHTS / "fast.onnx", "accurate": _WEIGHTS / "accurate.safetensors"}

@@ -1,4 +1,4 @@
-"""What both detectors share: exposure normalisation, thresholds and the byte interface."""
+"""What all detectors share: exposure normalisation, thresholds and the byte interface."""
 
 import math
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mfn_model.files import INVALID, PERSON, SURE, VEHICLE
+from mfn_model.files import INVALID, PERSON, SURE, TURN, VEHICLE
 
 _MID_GREY = 0.42
 _MOST_ROOTS = 1.5
@@ -37,6 +37,21 @@ class Thresholds(NamedTuple):
     core: float
     """A cell counts only if one within eight cells of it is an object this surely."""
     sure: float
+    part: float = 0.5
+    """For a head or a plate, which needs no core."""
+    upright: float = 0.3
+    """A frame that is less likely than this to be upright is reported as turned."""
+
+
+class Scores(NamedTuple):
+    """Logits. A detector that lacks an output gives None for it."""
+
+    classes: Tensor
+    """Bx3xhxw: background, person and vehicle."""
+    parts: Tensor | None = None
+    """Bx2xhxw: head and plate."""
+    turns: Tensor | None = None
+    """Bx4x1x1: how many clockwise quarter turns would set the frame upright."""
 
 
 class Segmenter(nn.Module):
@@ -48,21 +63,39 @@ class Segmenter(nn.Module):
     """Both sides of the input are multiples of this."""
     thresholds: Thresholds
 
-    def logits(self, rgb: Tensor) -> Tensor:
-        """Bx3xHxW in [0, 1] to three class scores on the label grid."""
+    def scores(self, rgb: Tensor) -> Scores:
+        """For Bx3xHxW in [0, 1]."""
         raise NotImplementedError
 
     def forward(self, frames: Tensor) -> Tensor:
         """BxHxWx3 BGR bytes to label bytes; `INVALID` marks scores that are not finite."""
         bgr = frames.float().permute(0, 3, 1, 2) / 255
         rgb = brighten(torch.cat([bgr[:, 2:], bgr[:, 1:2], bgr[:, :1]], 1))
-        scores = self.logits(rgb.to(next(self.parameters()).dtype)).float()
-        odds = scores.softmax(1)
+        return self.labels(self.scores(rgb.to(next(self.parameters()).dtype)))
+
+    def labels(self, scores: Scores) -> Tensor:
+        least, odds = self.thresholds, scores.classes.float().softmax(1)
         anything = 1 - odds[:, :1]
-        labels = (anything[:, 0] > self.thresholds.anything).float() * VEHICLE
-        labels = torch.where(odds[:, PERSON] > self.thresholds.person, float(PERSON), labels)
-        nearby = functional.max_pool2d(anything, (17, 1), 1, (8, 0))
-        nearby = functional.max_pool2d(nearby, (1, 17), 1, (0, 8))
-        labels = labels * (nearby[:, 0] > self.thresholds.core).float()
-        labels = labels + (anything[:, 0] > self.thresholds.sure).float() * SURE
-        return torch.where(scores.abs().sum(1) < 1e4, labels, float(INVALID)).to(torch.uint8)
+        labels = (anything[:, 0] > least.anything).float() * VEHICLE
+        labels = torch.where(odds[:, PERSON] > least.person, float(PERSON), labels)
+        labels = labels * (_spread(anything, 8)[:, 0] > least.core).float()
+        surest, size = anything[:, 0], scores.classes.float().abs().sum(1)
+        if scores.parts is not None:
+            # Two cells around a part go too: half of a plate can still be read.
+            head, plate = _spread(scores.parts.float().sigmoid(), 2).unbind(1)
+            labels = torch.where((plate > least.part) & (labels == 0), float(VEHICLE), labels)
+            labels = torch.where(head > least.part, float(PERSON), labels)
+            surest = torch.maximum(surest, torch.maximum(head, plate))
+            size = size + scores.parts.float().abs().sum(1)
+        labels = labels + (surest > least.sure).float() * SURE
+        if scores.turns is not None:
+            turns = scores.turns.float().softmax(1)
+            is_turned = (turns[:, 0] < least.upright).float()
+            labels = labels + is_turned * turns.argmax(1).float() * TURN
+        return torch.where(size < 1e4, labels, float(INVALID)).to(torch.uint8)
+
+
+def _spread(odds: Tensor, cells: int) -> Tensor:
+    """The greatest value within so many cells."""
+    down = functional.max_pool2d(odds, (2 * cells + 1, 1), 1, (cells, 0))
+    return functional.max_pool2d(down, (1, 2 * cells + 1), 1, (0, cells))

@@ -13,13 +13,19 @@ from mfn_pipeline.errors import MfnError
 from mfn_pipeline.staging import staged
 
 
-def export(weights: Path, output: Path, tensorrt: bool = False, replace: bool = False) -> list[str]:
+def export(
+    weights: Path,
+    output: Path,
+    tensorrt: bool = False,
+    replace: bool = False,
+    two_scales: bool = False,
+) -> list[str]:
     """Write the graph, and with `tensorrt` its engine beside it. Return the parity results."""
     if output.suffix != ".onnx":
         raise MfnError(f"the output must end in .onnx, unlike {output}")
     with staged(output, replace) as draft:
-        write_graph(*store.load(weights), draft)
-        graph, reference = Graph.read(draft), ReferenceEngine(weights)
+        write_graph(*store.load(weights, two_scales), draft)
+        graph, reference = Graph.read(draft), ReferenceEngine(weights, two_scales)
         results = [compare(graph, open_engine(graph, "openvino"), reference)]
         if tensorrt:
             results.append(compare(graph, open_engine(graph, "tensorrt"), reference))

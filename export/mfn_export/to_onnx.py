@@ -5,6 +5,7 @@ import logging
 import warnings
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx_ir
 import torch
@@ -12,7 +13,7 @@ from onnxscript import optimizer
 
 from mfn_model.files import FORMAT
 from mfn_model.mfn import MFN
-from mfn_model.store import Network
+from mfn_model.store import SCALE, STEPS, Network
 
 _OPSET = 18
 
@@ -49,6 +50,7 @@ def write_graph(network: Network, architecture: str, path: Path) -> None:
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")
     graph.ClearField("value_info")
+    _store_vit_in_8_bits(graph)
     facts = {"format": FORMAT, "role": role, "architecture": architecture}
     onnx.helper.set_model_props(model, facts | {"side": str(side), "stride": str(stride)})
     onnx.save(model, path)
@@ -63,3 +65,20 @@ def _simplify(model: onnx_ir.Model) -> None:
         should_fold=lambda node: None if weights.isdisjoint(node.inputs) else False,
     )
     optimizer.remove_unused_nodes(model)
+
+
+def _store_vit_in_8_bits(graph: onnx.GraphProto) -> None:
+    """With a scale for each row. Only the file shrinks: engines multiply the weights out."""
+    for tensor in [t for t in graph.initializer if t.name.startswith("vit.") and len(t.dims) == 2]:
+        name, weight = tensor.name, onnx.numpy_helper.to_array(tensor).astype(np.float32)
+        scale = (np.abs(weight).max(1) / 127).clip(min=1e-6).astype(np.float32)
+        steps = np.rint(weight / scale[:, None]).astype(np.int8)
+        for suffix, factor in ((STEPS, steps), (SCALE, scale)):
+            graph.initializer.append(onnx.numpy_helper.from_array(factor, name + suffix))
+        # TensorRT takes an 8-bit constant only as the input of a DequantizeLinear.
+        node, whole = onnx.helper.make_node, f"{name}.float32"
+        graph.node.insert(0, node("Cast", [whole], [name], to=tensor.data_type))
+        graph.node.insert(
+            0, node("DequantizeLinear", [name + STEPS, name + SCALE], [whole], axis=0)
+        )
+        graph.initializer.remove(tensor)

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from mfn_pipeline.cli.offline import Data, Device
 from mfn_pipeline.cli.options import read_settings, with_settings
+from mfn_pipeline.cli.train import Data, Device
 from mfn_pipeline.errors import MfnError, needs_extra
 from mfn_pipeline.pipeline import Pipeline
 from mfn_pipeline.staging import require_absent

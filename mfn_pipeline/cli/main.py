@@ -14,7 +14,7 @@ from mfn_pipeline.cli.clean import clean
 from mfn_pipeline.cli.demo import demo
 from mfn_pipeline.cli.doctor import doctor
 from mfn_pipeline.cli.evaluate import evaluate
-from mfn_pipeline.cli.offline import export, train
+from mfn_pipeline.cli.train import export, label, train
 from mfn_pipeline.errors import FAILED, MfnError
 
 app = typer.Typer(
@@ -25,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (clean, batch, audit, demo, doctor, train, export):
+for command in (clean, batch, audit, demo, doctor, label, train, export):
     app.command()(command)
 app.command("eval")(evaluate)
 

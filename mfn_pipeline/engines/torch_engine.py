@@ -15,8 +15,8 @@ _WARM_UP_RUNS = 3
 class ReferenceEngine:
     name, batch = "torch (cpu)", 1
 
-    def __init__(self, weights: Path) -> None:
-        self._network = store.load(weights)[0]
+    def __init__(self, weights: Path, two_scales: bool = False) -> None:
+        self._network = store.load(weights, two_scales)[0]
 
     def run(self, batch: Bytes) -> Bytes:
         with torch.inference_mode():

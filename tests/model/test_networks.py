@@ -77,4 +77,4 @@ def test_shipped_graphs_load_as_weights_and_survive_saving(path, tmp_path):
 
 
 def test_the_shipped_weights_fit_their_budget():
-    assert sum(path.stat().st_size for path in files.INPAINTER.parent.iterdir()) < 24e6
+    assert sum(path.stat().st_size for path in files.INPAINTER.parent.iterdir()) < 40e6

@@ -10,7 +10,7 @@ from mfn_training.world import World
 
 @pytest.fixture(scope="session")
 def data(tmp_path_factory, street):
-    """One picture with a mask, and one for the teacher to label."""
+    """One picture with a mask, and one for DETR and SAM to label."""
     root, mask = tmp_path_factory.mktemp("data"), np.zeros(street.shape[:2], np.uint8)
     mask[120:185, 635:657], mask[50:100, 655:722] = files.PERSON, files.VEHICLE
     for name, image in (("a/images", street), ("a/masks", mask), ("b/images", street)):
@@ -27,4 +27,4 @@ def world():
 @pytest.fixture(scope="session")
 def examples(data, world, tmp_path_factory):
     cache = tmp_path_factory.mktemp("labels")
-    return labels.label(corpus.scan([data]), files.DETECTORS["accurate"], cache, world)
+    return labels.label(corpus.scan([data]), None, cache, world)

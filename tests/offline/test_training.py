@@ -13,14 +13,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from mfn_model import files, store
 from mfn_model.mfn import ABLATIONS
-from mfn_pipeline.cli import offline
+from mfn_pipeline.cli import train as commands
 from mfn_pipeline.errors import MfnError
 from mfn_training import loop
-from mfn_training.checkpoint import STATE, WEIGHTS
+from mfn_training.checkpoint import STATE, WEIGHTS, Checkpoint
+from mfn_training.detector import DetectorTask
 from mfn_training.inpainter import InpainterTask
 from mfn_training.losses.features import Backbone
 from mfn_training.recipe import RECIPES
-from mfn_training.student import StudentTask
 from mfn_training.train import train
 from support import ISOLATED, MFN, needs_namespace
 
@@ -33,13 +33,13 @@ def total(task, seed=0):
 
 
 @pytest.mark.parametrize(
-    "design", ["fast", "realtime", *(f"realtime-{part}" for part in ABLATIONS)]
+    "design", ["two_stream", "two_scale", "realtime", *(f"realtime-{part}" for part in ABLATIONS)]
 )
 def test_a_few_steps_lower_the_loss_of_each_design(examples, design, tmp_path):
     torch.manual_seed(0)
     task = (
-        StudentTask(examples, SMALL, False)
-        if design == "fast"
+        DetectorTask(examples, SMALL, design, pretrained=True)
+        if design in store.DETECTORS
         else InpainterTask(examples, SMALL, design)
     )
     optimiser, losses = torch.optim.Adam(task.network.parameters(), 1e-4), []
@@ -101,8 +101,11 @@ def test_no_object_is_a_target(examples):
     assert task(tiles) == task(other)
 
 
-@pytest.mark.parametrize("design", ["realtime", "accurate"])
-def test_resuming_is_exact(data, world, tmp_path, design):
+@pytest.mark.parametrize(
+    ("design", "architecture", "most_bytes"),
+    [("realtime", "realtime", 4e7), ("fast", "two_stream", 3e8)],
+)
+def test_resuming_is_exact(data, world, tmp_path, design, architecture, most_bytes):
     def run(folder, minutes):
         given = loop.Run(tmp_path / folder, minutes, replace(SMALL, steps=4), world)
         return load_file(train(design, [data / "a"], given, None, None))
@@ -112,14 +115,33 @@ def test_resuming_is_exact(data, world, tmp_path, design):
     resumed = run("parts", np.inf)
     assert all(torch.equal(resumed[name], tensor) for name, tensor in whole.items())
     assert not all(torch.equal(part[name], tensor) for name, tensor in whole.items())
-    assert (tmp_path / "parts" / STATE).stat().st_size < 4e7
-    with pytest.raises(MfnError, match=f"holds a run of '{design}'"):
-        train("fast", [data / "a"], loop.Run(tmp_path / "parts", 1, SMALL, world), None, None)
+    assert (tmp_path / "parts" / STATE).stat().st_size < most_bytes
+    with pytest.raises(MfnError, match=f"holds a run of '{architecture}'"):
+        train("accurate", [data / "a"], loop.Run(tmp_path / "parts", 1, SMALL, world), None, None)
+
+
+@pytest.mark.parametrize("design", ["fast", "accurate"])
+def test_a_detector_run_of_release_0_1_goes_on_as_it_began(examples, data, world, tmp_path, design):
+    """Its networks have their design's name, and its optimiser had one group."""
+    task = DetectorTask(examples[:1], SMALL, design, pretrained=False)
+    optimiser = torch.optim.AdamW([p for p in task.parameters() if p.requires_grad])
+    total(task).backward()
+    optimiser.step()
+    old = Checkpoint(tmp_path, task, optimiser)
+    old.advance(1.0)
+    old.save()
+    run = loop.Run(tmp_path, np.inf, replace(SMALL, steps=2), world)
+    weights = train(design, [data / "a"], run, None, files.DETECTORS[design])
+    state = torch.load(tmp_path / STATE)
+    assert store.load(weights)[1] == design and state["step"] == 2
+    assert {int(entry["step"]) for entry in state["optimiser"].values()} == {2}
+    again = loop.Run(tmp_path / "again", np.inf, replace(SMALL, steps=1), world)
+    assert store.load(train(design, [data / "a"], again, None, weights))[1] == design
 
 
 def test_from_scratch_opens_none_of_the_shipped_weights(data, tmp_path, monkeypatch):
     monkeypatch.setattr(store, "load", None)
-    offline.train("fast", [data / "b"], tmp_path, minutes=1e-6, from_scratch=True)
+    commands.train("fast", [data / "a"], tmp_path, minutes=1e-6, from_scratch=True)
     monkeypatch.undo()
     ours, shipped = (
         store.load(p)[0].fine.weight for p in (tmp_path / WEIGHTS, files.DETECTORS["fast"])

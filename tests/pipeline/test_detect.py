@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from mfn_model import files
+from mfn_pipeline.camera import turned
 from mfn_pipeline.classes import kind_of, read_classes
+from mfn_pipeline.detect import Detector
 from mfn_pipeline.media.clean import clean
 from mfn_pipeline.media.job import Job
 from mfn_pipeline.pipeline import Pipeline
@@ -40,6 +42,28 @@ def test_a_person_80_pixels_tall_is_found_anywhere_in_4k(pipeline, street, corne
     place = frame[corner[0] :, corner[1] :][:100, :60]
     place[:] = cv2.resize(street[112:196, 621:671], (60, 100))
     assert pipeline.look(frame).holes()[corner[0] :, corner[1] :][20:70, 25:36].all()
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_camera_that_is_not_upright_is_recognised(pipeline, street, caplog, degrees):
+    detector = Detector(pipeline.detector.graph, pipeline.detector.engine)
+    labels = turned(detector([turned(street, -degrees)])[0], degrees)
+    found = cv2.resize(labels, street.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+    assert (found[PERSON] == files.PERSON).all() and found[VAN].all() and not found[LAWN].any()
+    assert (f"turn of {degrees} degrees" in caplog.text) == bool(caplog.text) == bool(degrees)
+
+
+@pytest.mark.parametrize("tilt", [0, 15])
+def test_a_plate_goes_with_no_vehicle_around_it(pipeline, street, tilt):
+    plate = np.full((30, 130, 3), 215, np.uint8)
+    plate[:, :12] = 150, 60, 20
+    cv2.rectangle(plate, (0, 0), (129, 29), (30, 30, 30), 2)
+    cv2.putText(plate, "B 57 KXW", (16, 23), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (20, 20, 20), 2)
+    move = cv2.getRotationMatrix2D((65, 15), tilt, 0.8) + np.array([[0, 0, 80], [0, 0, 360]])
+    frame, size = street.copy(), street.shape[1::-1]
+    where = cv2.warpAffine(np.ones(plate.shape[:2], np.uint8), move, size) > 0
+    frame[where] = cv2.warpAffine(plate, move, size)[where]
+    assert pipeline.look(frame).holes()[where].all()
 
 
 def test_frames_that_wait_together_are_one_batch(pipeline, break_stage, clip):

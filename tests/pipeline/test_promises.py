@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -10,7 +11,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from mfn_model import files
-from mfn_pipeline import detect
+from mfn_pipeline import canary
+from mfn_pipeline.detect import Detector
 from mfn_pipeline.engines.graph import MOST_ASPECT
 from mfn_pipeline.errors import HUNG, EngineError, reason
 from mfn_pipeline.pipeline import Pipeline
@@ -56,10 +58,14 @@ def test_a_hanging_engine_ends_the_process_with_no_output(street, tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert result.returncode == HUNG
     assert "gave no answer" in result.stderr
-    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["in.png"]
+    left = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert [path.name for path in left if not path.name.endswith("-lock")] == ["in.png"]
+    assert not any(path.stat().st_size for path in left if path.name.endswith("-lock"))
 
 
-@pytest.mark.parametrize(("value", "cause"), [([99, 0, 0], "blind"), (np.nan, "not finite")])
+@pytest.mark.parametrize(
+    ("value", "cause"), [([99, 0, 0, -99, -99], "blind"), (np.nan, "not finite")]
+)
 def test_a_broken_detector_stops_start_up(tmp_path, value, cause):
     bias = np.array(value) * 10
     path = spoiled(files.DETECTORS["fast"], tmp_path / "broken.onnx", "fine.bias", bias)
@@ -80,10 +86,29 @@ def test_the_detector_is_checked_each_minute_in_a_busy_street(
     spy = break_stage("detector", None)
     assert pipeline.look(street).labels.any()
     assert len(spy.inputs) == 1
-    later = detect.time.monotonic() + detect.CHECK_EVERY_S
-    monkeypatch.setattr(detect.time, "monotonic", lambda: later)
+    later = canary.time.monotonic() + canary.CHECK_EVERY_S
+    monkeypatch.setattr(canary.time, "monotonic", lambda: later)
     assert pipeline.look(street).labels.any()
     assert len(spy.inputs) == 3
+
+
+@pytest.mark.parametrize("broken", ["shape", "last of a batch"])
+def test_an_engine_that_is_blind_only_as_it_runs_live_is_caught(pipeline, street, broken):
+    real = pipeline.detector.engine
+
+    def run(batch):
+        labels = real.run(batch)
+        if broken == "shape" and batch.shape[1] == pipeline.detector.graph.side:
+            labels[:] = 0
+        elif broken == "last of a batch":
+            labels[1:] = 0
+        labels[:, 0, 0] = files.VEHICLE  # No frame is empty, so that alone raises no suspicion.
+        return labels
+
+    detector = Detector(pipeline.detector.graph, SimpleNamespace(name="", batch=2, run=run))
+    for _ in range(2):
+        with pytest.raises(EngineError, match="blind"):
+            detector([street, street])
 
 
 def test_only_holes_change_and_the_provenance_says_which(pipeline, street):

@@ -4,6 +4,7 @@ import copy
 import logging
 import pickle
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -50,10 +51,7 @@ class Checkpoint:
             store.save(self.average, self._task.architecture, draft.with_name(WEIGHTS))
 
     def _resume(self, path: Path) -> None:
-        try:
-            state = torch.load(path, map_location="cpu", weights_only=True)
-        except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
-            raise MfnError(f"{path} is not a checkpoint of `mfn train`") from error
+        state = read_state(path)
         if (state["format"], state["architecture"]) != (FORMAT, self._task.architecture):
             raise MfnError(
                 f"{path.parent} holds a run of '{state['architecture']}'; use another folder"
@@ -67,6 +65,13 @@ class Checkpoint:
         )
         self.step, self.spent = state["step"], state["spent"]
         log.info("resuming at step %d, after %.1f min", self.step, self.spent / 60)
+
+
+def read_state(path: Path) -> dict[str, Any]:
+    try:
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+    except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise MfnError(f"{path} is not a checkpoint of `mfn train`") from error
 
 
 def _trained(task: nn.Module) -> dict[str, Tensor]:

@@ -6,6 +6,7 @@ import os
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import cv2
@@ -68,7 +69,11 @@ def optimise(task: Task, run: Run) -> None:
     groups = [group for group in groups if group]
     parameters = [parameter for group in groups for parameter in group]
     betas = recipe.beta1, recipe.beta2
-    optimiser = torch.optim.AdamW(parameters, betas=betas, weight_decay=recipe.weight_decay)
+    rates = {parameter: task.rate(name) for name, parameter in task.named_parameters()}
+    by_rate = [{"params": list(same), "rate": r} for r, same in groupby(parameters, rates.get)]
+    optimiser = torch.optim.AdamW(
+        by_rate, betas=betas, weight_decay=recipe.weight_decay, fused=True
+    )
     run.folder.mkdir(parents=True, exist_ok=True)
     state = Checkpoint(run.folder, task, optimiser)
     workers = min((os.cpu_count() or 1) // world.size, _MOST_WORKERS) * (world.device.type != "cpu")
@@ -80,7 +85,8 @@ def optimise(task: Task, run: Run) -> None:
         if state.spent >= 60 * run.minutes:
             break
         torch.manual_seed(hash((run.seed, world.rank, state.step)) % 2**63)
-        optimiser.param_groups[0]["lr"] = run.learning_rate(state.step, state.spent)
+        for alike in optimiser.param_groups:
+            alike["lr"] = alike["rate"] * run.learning_rate(state.step, state.spent)
         with autocast(world.device):
             terms = task(*(tensor.to(world.device) for tensor in batch))
         optimiser.zero_grad()

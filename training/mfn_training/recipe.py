@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from mfn_model.fast import BACKBONE
+from mfn_model.files import CNN_BACKBONE
 from mfn_model.mfn import PRESETS
 from mfn_pipeline.errors import MfnError
 from mfn_pipeline.settings import Checked, setting
@@ -36,7 +36,7 @@ class Recipe(Checked):
     style: float = setting(20.0, "The weight of the style loss.", within=_WEIGHT)
     adversarial: float = setting(0.0, "The weight of the PatchGAN loss.", within=_WEIGHT)
     adversary_width: int = setting(16, "The PatchGAN's first width.", within=(4, 256))
-    prior_backbone: str = setting(BACKBONE, "A timm classifier.")
+    prior_backbone: str = setting(CNN_BACKBONE, "A timm classifier.")
     perceptual_backbone: str = setting("resnet18.a1_in1k", "A timm classifier, for style too.")
     perceptual_maps: int = setting(3, "How many of its maps are compared.", within=(1, 6))
 
@@ -48,8 +48,8 @@ class Recipe(Checked):
 
 RECIPES = {
     "mfn": Recipe(),
-    "fast": Recipe(crop=320, learning_rate=7e-4),
-    "accurate": Recipe(batch=16, crop=224, learning_rate=1.5e-3),
+    "fast": Recipe(crop=320, learning_rate=1e-3),
+    "accurate": Recipe(crop=480, learning_rate=1e-3),
     "paper": Recipe(
         steps=200_000,
         batch=8,

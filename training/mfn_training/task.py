@@ -10,6 +10,10 @@ class Task(nn.Module):
     network: nn.Module
     architecture: str
 
+    def rate(self, parameter: str) -> float:
+        """A factor on the learning rate, by the parameter's name."""
+        return 1.0
+
     def batch(self, random: np.random.Generator) -> list[Tensor]:
         """On the CPU, and perhaps in another process."""
         raise NotImplementedError

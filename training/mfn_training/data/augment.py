@@ -26,9 +26,34 @@ def recolour(image: Bytes, random: np.random.Generator, strength: float = 1.0) -
     return cv2.LUT(cv2.transform(image, mixing), table)
 
 
+def add_bonnet(image: Bytes, random: np.random.Generator) -> Bytes:
+    """Paint the camera car's bonnet or dashboard along the bottom, and return where it is.
+
+    It is a gently arched sheet of one colour that mirrors the street, with a few seams.
+    """
+    height, width = image.shape[:2]
+    across = np.linspace(-0.5, 0.5, width) - random.uniform(-0.6, 0.6)
+    edge = height * (random.uniform(0.68, 0.92) + random.uniform(0, 0.22) * across**2)
+    depth = (np.arange(height)[:, None] - edge).astype(np.float32)
+    rows = (edge - depth * random.uniform(1.5, 4) - 0.2 * height).astype(np.float32)
+    columns = np.tile(np.arange(width, dtype=np.float32), (height, 1))
+    mirrored = cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    mirrored = cv2.blur(mirrored, (int(random.integers(3, 25)), 3))
+    paint = log_uniform(random, 8, 200) * np.exp(random.normal(0, 0.35 * random.random(), 3))
+    gloss = random.uniform(0.03, 0.7)
+    sheet = (gloss * mirrored + (1 - gloss) * paint).astype(np.float32)
+    for _ in range(random.integers(4)):
+        start = random.uniform(0, 0.25) * height
+        sheet[(depth > start) & (depth < start + log_uniform(random, 2, 80))] *= random.random()
+    weight = (depth / random.uniform(1, 5) + 0.5).clip(0, 1)
+    image[:] = cv2.blendLinear(sheet.clip(0, 255).astype(np.uint8), image, weight, 1 - weight)
+    return depth > 0
+
+
 def degrade(image: Bytes, random: np.random.Generator) -> Bytes:
-    """Sometimes add glare, blur, night, sensor noise or compression, in a camera's own order."""
+    """Sometimes add fog, glare, blur, night, noise or compression, in a camera's own order."""
     for chance, change in (
+        (0.06, _fog),
         (0.08, _glare),
         (0.17, _defocus),
         (0.06, _shake),
@@ -39,6 +64,15 @@ def degrade(image: Bytes, random: np.random.Generator) -> Bytes:
         if random.random() < chance:
             image = change(image, random)
     return image
+
+
+def _fog(image: Bytes, random: np.random.Generator) -> Bytes:
+    """Thicker towards the top, where things are further away."""
+    density = np.linspace(random.uniform(0.4, 0.8), random.uniform(0.1, 0.5), 4)[:, None]
+    patchy = (density + random.normal(0, 0.04, (4, 4))).astype(np.float32)
+    weight = cv2.resize(patchy, image.shape[1::-1])
+    fog = np.full_like(image, random.integers(120, 230))
+    return cv2.blendLinear(fog, image, weight, 1 - weight)
 
 
 def _glare(image: Bytes, random: np.random.Generator) -> Bytes:

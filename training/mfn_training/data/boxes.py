@@ -15,8 +15,11 @@ from mfn_training.data.targets import to_rgb
 from mfn_training.world import autocast
 
 MODEL = "facebook/detr-resnet-50"
-_SHORT_SIDE, _MOST_LONG_SIDE = 512, 1100
+_SHORT_SIDE, _MOST_LONG_SIDE, _MOST_ZOOM = 720, 1333, 1.3
 _LEAST_SCORE = 0.15
+CARRIED = 5
+"""A kind for things that tell who a person is, and so go with them."""
+_CARRIED_NAMES = ("backpack", "umbrella", "handbag", "suitcase")
 
 
 class Found(NamedTuple):
@@ -26,7 +29,7 @@ class Found(NamedTuple):
 
 
 class BoxFinder:
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, carried: bool = False) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         self._network = transformers.DetrForObjectDetection.from_pretrained(MODEL)
@@ -34,9 +37,12 @@ class BoxFinder:
         self._device = device
         names = self._network.config.id2label
         self._kinds = np.array([kind_of(names[index]) for index in range(len(names))])
+        if carried:
+            self._kinds[[index for index in names if names[index] in _CARRIED_NAMES]] = CARRIED
 
     def __call__(self, image: Bytes) -> list[Found]:
         scale = min(_SHORT_SIDE / min(image.shape[:2]), _MOST_LONG_SIDE / max(image.shape[:2]))
+        scale = min(scale, _MOST_ZOOM)
         rgb = to_rgb([cv2.resize(image, None, fx=scale, fy=scale)], self._device)
         with torch.no_grad(), autocast(self._device):
             result = self._network(pixel_values=standardise(rgb))

@@ -1,7 +1,9 @@
 """The pictures in folders, videos and bags, and the part of them that is held out."""
 
+import hashlib
 import logging
-from collections import defaultdict
+import os
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +13,14 @@ import cv2
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.camera import turned
 from mfn_pipeline.errors import FrameError, MfnError
-from mfn_pipeline.media.find import find_recordings
+from mfn_pipeline.media.find import find_recordings, is_video
 from mfn_pipeline.media.read import frames_of
 from mfn_pipeline.media.report import Report
 from mfn_pipeline.media.stills import is_image
 from mfn_pipeline.pixels.compressed import decode
-from mfn_pipeline.tiles import shrink
-from mfn_training.data.layouts import ANNOTATION_FOLDERS, Mask, mask_of
+from mfn_pipeline.tiles import Box, shrink
+from mfn_training.data.layouts import ANNOTATION_FOLDERS, GivenBox, Mask, boxes_in, mask_of
+from mfn_training.data.targets import resize_mask
 
 log = logging.getLogger(__name__)
 
@@ -33,17 +36,34 @@ class Picture:
     name: str
     stored: Path | bytes
     """A recording's frames stay in memory, compressed: raw pixels are never written out."""
+    key: str
+    """Names its model-made mask. It stays the same when the data is moved."""
     mask: Mask | None = None
+    boxes: tuple[GivenBox, ...] = ()
+    size: tuple[int, int] | None = None
+    """The width and height that a recording's frame had, and that its `boxes` refer to."""
     held_out: bool = False
 
     def payload(self) -> bytes:
         return self.stored.read_bytes() if isinstance(self.stored, Path) else self.stored
 
     def read(self) -> Bytes:
+        return _reduced(self.whole())
+
+    def whole(self) -> Bytes:
         try:
-            return _reduced(decode(self.payload(), set_upright=True).picture.bgr)
+            return decode(self.payload(), set_upright=True).picture.bgr
         except FrameError as error:
             raise MfnError(f"{self.name}: {error}") from error
+
+    def given(self, shape: tuple[int, ...]) -> list[tuple[int, Box]]:
+        """The class and box of each object that the data set marks, at the size of `read`."""
+        if not self.boxes:
+            return []
+        scale = shape[1] / (self.size[0] if self.size else self.whole().shape[1])
+        scaled = ((kind, Box(*(round(n * scale) for n in box))) for kind, box in self.boxes)
+        inside = ((kind, box.grown(0, shape)) for kind, box in scaled)
+        return [(kind, box) for kind, box in inside if min(box.width, box.height) > 1]
 
     def classes(self, shape: tuple[int, ...]) -> Bytes:
         """Its mask, at the size that `read` gave."""
@@ -51,7 +71,7 @@ class Picture:
         classes = self.mask.read()
         if abs(classes.shape[1] * shape[0] / (len(classes) * shape[1]) - 1) > 0.02:
             raise MfnError(f"{self.mask.path} does not have the shape of its image")
-        return cv2.resize(classes, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
+        return resize_mask(classes, (shape[1], shape[0]))
 
 
 def _reduced(image: Bytes) -> Bytes:
@@ -82,14 +102,21 @@ def _pictures(root: Path) -> Iterator[Picture]:
         if not ANNOTATION_FOLDERS.isdisjoint(path.relative_to(root).parts[:-1]):
             continue
         if path.is_file() and is_image(path):
-            yield Picture(str(path.parent), str(path), path, mask_of(path))
+            boxes = boxes_in(path.parent.parent / "boxes" / f"{path.stem}.txt").get(0, ())
+            key = _key(path.read_bytes())
+            yield Picture(str(path.parent), str(path), path, key, mask_of(path), boxes)
         else:
             yield from _recorded(path)
 
 
 def _recorded(path: Path) -> Iterator[Picture]:
     last: dict[str | None, float] = {}
+    counts: Counter[str | None] = Counter()
+    boxes = boxes_in(path.with_suffix(".txt")) if is_video(path) else {}
+    length = sum(file.stat().st_size for file in (path, *path.glob("*")) if file.is_file())
     for frame in frames_of(path, Report()):
+        number = counts[frame.stream]
+        counts[frame.stream] += 1
         try:
             picture, time, _ = frame.open()
         except FrameError as error:
@@ -97,6 +124,18 @@ def _recorded(path: Path) -> Iterator[Picture]:
             continue
         if frame.stream not in last or abs(time - last[frame.stream]) >= _LEAST_STEP_S:
             last[frame.stream] = time
-            image = _reduced(turned(picture.bgr, picture.rotation))
-            payload = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 97])[1].tobytes()
-            yield Picture(f"{path} {frame.stream}", f"{path} {frame.name}", payload)
+            image = turned(picture.bgr, picture.rotation)
+            payload = cv2.imencode(".jpg", _reduced(image), [cv2.IMWRITE_JPEG_QUALITY, 97])[1]
+            yield Picture(
+                f"{path} {frame.stream}",
+                f"{path} {frame.name}",
+                payload.tobytes(),
+                # Not by its pixels, which differ between releases of a decoder.
+                _key(os.fsencode(f"{path.name} {length} {frame.stream} {number}")),
+                boxes=boxes.get(number, ()),
+                size=(image.shape[1], len(image)),
+            )
+
+
+def _key(identity: bytes) -> str:
+    return hashlib.sha256(identity).hexdigest()[:24]

@@ -1,4 +1,4 @@
-"""Real people and vehicles, cut out along their masks, to paste or to use as holes."""
+"""Real people, vehicles, heads and plates, cut out along their masks, to paste or as holes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,41 +6,44 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mfn_model.files import PERSON, VEHICLE
+from mfn_model.files import HEAD, PERSON, PLATE, VEHICLE
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.tiles import Box
 from mfn_training.data.labels import Example, load
+from mfn_training.data.targets import PART_OF, pixels_of
 
-_LEAST_HEIGHT, _LEAST_AREA = 32, 350
-_MOST_PICTURES = 1500
+_LEAST_HEIGHT = {PERSON: 32, VEHICLE: 32, HEAD: 24, PLATE: 14}
+_LEAST_AREA = 350
+_MOST_PICTURES = 4000
 
 
 @dataclass(frozen=True)
 class Cutout:
     image: Bytes
     shape: Bytes
+    classes: Bytes
 
 
-def cut_out(examples: Sequence[Example]) -> dict[int, list[Cutout]]:
-    """Cut-outs by class. Model-labelled outlines are used only where there are no others."""
+def cut_out(
+    examples: Sequence[Example], kinds: Sequence[int] = (PERSON, VEHICLE)
+) -> dict[int, list[Cutout]]:
+    """Cut-outs by class."""
     found: dict[int, list[Cutout]] = {}
-    for chosen in ([e for e in examples if not e.opinion], examples):
-        for example in [] if found else chosen[:: len(chosen) // _MOST_PICTURES + 1]:
-            for kind, cutout in cutouts_in(*load(example)):
-                found.setdefault(kind, []).append(cutout)
+    for example in examples[:: len(examples) // _MOST_PICTURES + 1]:
+        for kind, cutout in cutouts_in(*load(example), kinds):
+            found.setdefault(kind, []).append(cutout)
     return found
 
 
-def cutouts_in(image: Bytes, target: Bytes) -> Iterator[tuple[int, Cutout]]:
-    for kind in (PERSON, VEHICLE):
-        _, ids, stats, _ = cv2.connectedComponentsWithStats(
-            (target[..., kind] > 127).view(np.uint8)
-        )
+def cutouts_in(image: Bytes, mask: Bytes, kinds: Sequence[int]) -> Iterator[tuple[int, Cutout]]:
+    for kind in kinds:
+        pixels = pixels_of(mask, kind) if kind in PART_OF else mask == kind
+        if not pixels.any():
+            continue
+        _, ids, stats, _ = cv2.connectedComponentsWithStats(pixels.view(np.uint8))
         for index, (*bounds, area) in enumerate(stats[1:].tolist(), 1):
             box = Box(*bounds)
-            if (
-                area >= max(_LEAST_AREA, 0.3 * box.width * box.height)
-                and box.height >= _LEAST_HEIGHT
-            ):
+            solid = area >= max(_LEAST_AREA, 0.3 * box.width * box.height)
+            if solid and box.height >= _LEAST_HEIGHT[kind]:
                 shape = (ids[box.slices] == index) * np.uint8(255)
-                yield kind, Cutout(image[box.slices].copy(), shape)
+                yield kind, Cutout(image[box.slices].copy(), shape, mask[box.slices].copy())

@@ -14,7 +14,7 @@ from mfn_pipeline.errors import MfnError
 from mfn_pipeline.tiles import Box, shrink, window_around
 from mfn_training.data.augment import log_uniform, recolour
 from mfn_training.data.labels import Example, load, sampling_odds
-from mfn_training.data.targets import movable
+from mfn_training.data.targets import movable, resize_mask
 
 MOST_MOVABLE, MOST_OVERLAP = 0.05, 0.5
 _TRIES = 2000
@@ -48,14 +48,14 @@ class Holes:
     def sample(self, random: np.random.Generator) -> Bytes:
         """One tile: BGR, the hole, and where the truth is background."""
         for _ in range(_TRIES):
-            image, target = load(self._examples[random.choice(len(self._examples), p=self._odds)])
+            image, mask = load(self._examples[random.choice(len(self._examples), p=self._odds)])
             hole = np.zeros(image.shape[:2], np.uint8)
             height, width = image.shape[:2]
             centre = random.uniform(0, width), random.normal(0.6, 0.14) * height
             box = self._draw(hole, centre, random, 0.55)
             least = round(self._tile * log_uniform(random, 0.7, 1.4))
             window = window_around(box, hole.shape, least)
-            objects = movable(shrink(target[window.slices], (self._tile,) * 2))
+            objects = movable(resize_mask(mask[window.slices], (self._tile, self._tile)))
             if cv2.countNonZero(objects) < MOST_MOVABLE * objects.size:
                 break
         else:

@@ -1,4 +1,4 @@
-"""A target for every picture: its own mask, or else a model's opinion."""
+"""A class mask for every picture: its own, or else a model's."""
 
 import hashlib
 import logging
@@ -13,21 +13,23 @@ from torch.utils.data import get_worker_info
 
 from mfn_model.files import PERSON, VEHICLE
 from mfn_pipeline.arrays import Bytes, Floats
+from mfn_pipeline.errors import MfnError
 from mfn_pipeline.staging import staged
 from mfn_training.data.corpus import Picture
-from mfn_training.data.targets import from_mask
+from mfn_training.data.layouts import Mask
+from mfn_training.data.targets import pixels_of, resize_mask
 from mfn_training.world import World
 
 log = logging.getLogger(__name__)
 
-_MOST_KEPT_BYTES = 4e9
+_MOST_KEPT_BYTES = 8e9
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
     picture: Picture
-    opinion: Path | None
-    """Its model-made labels, if it has no whole mask."""
+    model_mask: Path | None
+    """Only for a picture with no whole mask of its own."""
 
 
 class _Memory:
@@ -38,7 +40,7 @@ class _Memory:
         self._size = 0
 
     def load(self, example: Example) -> tuple[Bytes, Bytes]:
-        """The image and its target. Both are shared, so neither may be changed."""
+        """The image and its mask. Both are shared, so neither may be changed."""
         if example in self._kept:
             return self._kept[example]
         layers = _read(example)
@@ -55,47 +57,58 @@ load = _Memory().load
 def _read(example: Example) -> tuple[Bytes, Bytes]:
     picture = example.picture
     image = picture.read()
-    if not example.opinion:
-        return image, from_mask(picture.classes(image.shape))
-    target = cv2.resize(np.asarray(cv2.imread(str(example.opinion))), (image.shape[1], len(image)))
+    if not example.model_mask:
+        return image, picture.classes(image.shape)
+    mask = resize_mask(Mask(example.model_mask, "own").read(), (image.shape[1], len(image)))
     if picture.mask:
-        marked = (picture.classes(image.shape) == VEHICLE) & (target[..., PERSON] < 128)
-        target[marked] = np.array([0, 0, 255], np.uint8)
-    return image, target
+        mask[(picture.classes(image.shape) == VEHICLE) & ~pixels_of(mask, PERSON)] = VEHICLE
+    return image, mask
 
 
-def examples_of(pictures: Sequence[Picture], teacher: Path | None, cache: Path) -> list[Example]:
-    """Opinions are named by the picture's and the teacher's content, so none is ever stale."""
-    author = hashlib.sha256(teacher.read_bytes() if teacher else b"").digest()
+def _examples(pictures: Sequence[Picture], folder: Path, prefix: str = "") -> list[Example]:
+    return [
+        Example(p, None if p.mask and p.mask.whole else folder / f"{prefix}{p.key}.png")
+        for p in pictures
+    ]
 
-    def opinion(picture: Picture) -> Path:
-        return cache / f"{hashlib.sha256(author + picture.payload()).hexdigest()[:24]}.png"
 
-    return [Example(p, None if p.mask and p.mask.whole else opinion(p)) for p in pictures]
+def labelled(pictures: Sequence[Picture], folder: Path) -> list[Example]:
+    """Those pictures that have a mask of their own, or one in a folder from `mfn label`."""
+    examples = _examples(pictures, folder)
+    if not any(e.model_mask and e.model_mask.is_file() for e in examples):
+        raise MfnError(f"{folder} holds no mask for any of these pictures; see `mfn label`")
+    examples = [e for e in examples if not e.model_mask or e.model_mask.is_file()]
+    log.info("%d of %d pictures have labels", len(examples), len(pictures))
+    return examples
 
 
 def label(
-    pictures: Sequence[Picture], teacher: Path | None, cache: Path, world: World
+    pictures: Sequence[Picture], teacher: Path | None, folder: Path, world: World
 ) -> list[Example]:
-    examples = examples_of(pictures, teacher, cache)
-    wanted = list({e.opinion: e.picture for e in examples if e.opinion}.items())
+    """Make the masks that `folder` lacks. Each teacher's are named apart, so none is ever stale."""
+    prefix = f"{hashlib.sha256(teacher.read_bytes()).hexdigest()[:8]}-" if teacher else ""
+    examples = _examples(pictures, folder, prefix)
+    wanted = list({e.model_mask: e.picture for e in examples if e.model_mask}.items())
     if missing := [(path, p) for path, p in wanted[world.rank :: world.size] if not path.exists()]:
-        from mfn_training.data.opinions import Labeller
+        from mfn_training.data.labeller import SamLabeller, TeacherLabeller
 
-        labeller = Labeller(teacher, world.device)
-        cache.mkdir(parents=True, exist_ok=True)
+        device = world.device
+        labeller = TeacherLabeller(teacher, device) if teacher else SamLabeller(device)
+        folder.mkdir(parents=True, exist_ok=True)
         for index, (path, picture) in enumerate(missing):
             if index % 100 == 0:
                 log.info("labelling images: %d of %d are done", index, len(missing))
             with staged(path, replace=True) as draft:
-                cv2.imwrite(str(draft), labeller(picture.read()))
+                draft.write_bytes(cv2.imencode(".png", labeller(picture))[1].tobytes())
     world.wait()
     return examples
 
 
 def sampling_odds(examples: Sequence[Example]) -> Floats:
-    """How often to draw each example: small sources and real masks are favoured."""
+    """How often to draw each example: small sources and the data's own masks are favoured."""
     sizes = Counter(example.picture.source for example in examples)
-    odds = np.array([(1 if e.opinion else 1.5) / sizes[e.picture.source] ** 0.4 for e in examples])
+    # A source counts as at least 150 pictures, or a short clip's near copies would weigh most.
+    counted = np.array([max(sizes[example.picture.source], 150) for example in examples])
+    odds = np.array([1 if example.model_mask else 1.5 for example in examples]) / counted**0.4
     shares: Floats = odds / odds.sum()
     return shares

@@ -1,5 +1,6 @@
-"""Where each known kind of data set keeps an image's mask, and what the mask's values mean."""
+"""Where each known kind of data set keeps an image's mask and boxes, and what they mean."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,11 +8,23 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mfn_model.files import BACKGROUND, PERSON, VEHICLE
+from mfn_model.files import BACKGROUND, HEAD, PERSON, PLATE, VEHICLE
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.errors import MfnError
+from mfn_pipeline.tiles import Box
 
 UNKNOWN = 255
+GivenBox = tuple[int, Box]
+_BOX_CLASSES = {
+    "person": PERSON,
+    "vehicle": VEHICLE,
+    "head": HEAD,
+    "face": HEAD,
+    "plate": PLATE,
+    "unclear": UNKNOWN,
+    "sign": BACKGROUND,
+    "light": BACKGROUND,
+}
 
 
 def _table(people: Iterable[int], vehicles: Iterable[int], unknown: Iterable[int]) -> Bytes:
@@ -21,7 +34,7 @@ def _table(people: Iterable[int], vehicles: Iterable[int], unknown: Iterable[int
 
 
 _TABLES = {
-    "own": _table([PERSON], [VEHICLE], [UNKNOWN]),
+    "own": np.arange(256, dtype=np.uint8),
     "cityscapes": _table([24, 25], range(26, 34), range(6)),
     "apolloscape": _table(
         [36, 37, 164, 165], [33, 34, 35, 38, 39, 40, 161, 162, 163, 166, 167, 168], [0, 1, 255]
@@ -54,8 +67,8 @@ class Mask:
             raise MfnError(f"{self.path} is not a readable mask") from error
         if (values != values[..., :1]).any():
             raise MfnError(f"{self.path} is in colour, but a mask holds class numbers")
-        if self.layout == "own" and (odd := values[(values > VEHICLE) & (values < UNKNOWN)]).size:
-            raise MfnError(f"{self.path} holds {odd[0]}, but a mask holds 0, 1, 2 and 255")
+        if self.layout == "own" and (odd := values[(values > PLATE) & (values < UNKNOWN)]).size:
+            raise MfnError(f"{self.path} holds {odd[0]}, but a mask holds 0 to 4, and 255")
         classes: Bytes = _TABLES[self.layout][values[..., 0]]
         return classes
 
@@ -76,3 +89,22 @@ def mask_of(image: Path) -> Mask | None:
             if path.is_file():
                 return Mask(path, layout, whole=replacement != "vehicle_masks")
     return None
+
+
+def boxes_in(path: Path) -> dict[int, tuple[GivenBox, ...]]:
+    """By frame number, which is 0 for a still. With no such file, there are none."""
+    found: defaultdict[int, tuple[GivenBox, ...]] = defaultdict(tuple)
+    text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
+    for number, line in enumerate(text.splitlines(), 1):
+        if not (words := line.split()):
+            continue
+        try:
+            left, top, right, bottom, *rest = map(int, words[1:])
+            box = _BOX_CLASSES[words[0].lower()], Box(left, top, right - left, bottom - top)
+        except (KeyError, ValueError) as error:
+            raise MfnError(
+                f"{path}, line {number}: a box is `class left top right bottom` in whole pixels, "
+                f"and its class is one of {', '.join(_BOX_CLASSES)}"
+            ) from error
+        found[rest[0] if rest else 0] += (box,)
+    return found

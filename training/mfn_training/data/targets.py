@@ -1,4 +1,4 @@
-"""Soft detector targets: HxWx3 bytes of background, person and vehicle; all zero where unknown."""
+"""From pictures and their class masks to what the networks take."""
 
 from collections.abc import Sequence
 
@@ -7,18 +7,55 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mfn_model.files import BACKGROUND, PERSON, VEHICLE
+from mfn_model.files import BACKGROUND, HEAD, PERSON, PLATE, VEHICLE
 from mfn_pipeline.arrays import Bytes
 
+PART_OF = {PERSON: HEAD, VEHICLE: PLATE}
+UNMARKED = 16
+"""Added to a class where its part, the head or the plate, may be anywhere in it."""
 
-def from_mask(mask: Bytes) -> Bytes:
-    return np.dstack([(mask == kind) * np.uint8(255) for kind in (BACKGROUND, PERSON, VEHICLE)])
+_LAYERS = (
+    [BACKGROUND],
+    [PERSON, HEAD, PERSON + UNMARKED],
+    [VEHICLE, PLATE, VEHICLE + UNMARKED],
+    [HEAD],
+    [PLATE],
+    [BACKGROUND, PERSON, VEHICLE, PLATE, VEHICLE + UNMARKED],
+    [BACKGROUND, VEHICLE, PERSON, HEAD, PERSON + UNMARKED],
+)
+_TARGETS = np.stack([np.isin(np.arange(256), values) for values in _LAYERS], 1) * np.uint8(255)
 
 
-def movable(target: Bytes) -> Bytes:
-    """255 on and just around anything that may be a person or a vehicle."""
-    likely = cv2.dilate(np.maximum(target[..., PERSON], target[..., VEHICLE]), np.ones((7, 7)))
-    return cv2.threshold(likely, 80, 255, cv2.THRESH_BINARY)[1]
+def pixels_of(mask: Bytes, kind: int) -> Bytes:
+    """True on people or on vehicles, with their heads or plates."""
+    pixels: Bytes = (mask == kind) | (mask == PART_OF[kind])
+    return pixels
+
+
+def note_unmarked_parts(mask: Bytes) -> Bytes:
+    """In a picture with no plate marked, a vehicle is no example of what is not a plate."""
+    table = np.arange(256, dtype=np.uint8)
+    for kind, part in PART_OF.items():
+        table[kind] += 0 if (mask == part).any() else UNMARKED
+    return cv2.LUT(mask, table)
+
+
+def soft_targets(mask: Bytes) -> Bytes:
+    """Seven shares for each 4x4 cell, all of which are 0 where the mask is unknown.
+
+    They are: background, person, vehicle, head, plate, not a head, and not a plate.
+    """
+    return cv2.resize(_TARGETS.take(mask[::2, ::2], 0), (mask.shape[1] // 4, len(mask) // 4))
+
+
+def movable(mask: Bytes) -> Bytes:
+    """255 on and just around people and vehicles."""
+    objects = (pixels_of(mask, PERSON) | pixels_of(mask, VEHICLE)) * np.uint8(255)
+    return cv2.dilate(objects, np.ones((7, 7)))
+
+
+def resize_mask(mask: Bytes, size: tuple[int, int]) -> Bytes:
+    return cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def scale_to_patches(image: Bytes, short_side: float, stride: int) -> Bytes:

@@ -48,7 +48,7 @@ class Evaluation:
     def write(self, pictures: Sequence[Picture], empty: Sequence[Picture], folder: Path) -> str:
         """Return the table. `empty` is the object-free set; without one, the data's own serve."""
         with staged(folder) as draft, tempfile.TemporaryDirectory() as labels, torch.no_grad():
-            examples = label(pictures, files.DETECTORS["accurate"], Path(labels), self._world)
+            examples = label(pictures, None, Path(labels), self._world)
             if not (shapes := [c.shape for found in cut_out(examples).values() for c in found]):
                 raise MfnError("holes are outlines of people and vehicles, and the data has none")
             for picture in empty:
@@ -70,10 +70,10 @@ class Evaluation:
     def _add(
         self, example: Example, shapes: list[Bytes], may_be_real: bool, random: np.random.Generator
     ) -> Bytes:
-        image, target = load(example)
-        objects, cleaned = movable(target), self._pipeline.clean(image)
-        if not example.opinion:
-            self._recall.add(example.picture.classes(image.shape), cleaned.provenance)
+        image, mask = load(example)
+        objects, cleaned = movable(mask), self._pipeline.clean(image)
+        if not example.model_mask:
+            self._recall.add(mask, cleaned.provenance)
         if cv2.countNonZero(objects) > _OBJECT_FREE * objects.size:
             self._realism.add(cleaned.image, real=False)
         elif may_be_real:
@@ -92,7 +92,7 @@ class Evaluation:
         return sheet_row(shown, objects | cleaned.provenance)
 
     def _results(self, examples: Sequence[Example]) -> dict[str, Any]:
-        guessed = sum(example.opinion is not None for example in examples)
+        guessed = sum(example.model_mask is not None for example in examples)
         return {
             "format": files.FORMAT,
             "settings": asdict(self._pipeline.settings),

@@ -9,6 +9,7 @@ import numpy as np
 from mfn_model.files import BACKGROUND, PERSON
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.classes import NAMES
+from mfn_training.data.targets import pixels_of
 
 _SIZES = {"under 6%": 0.0, "6-15%": 0.06, "15-40%": 0.15, "over 40%": 0.4}
 """Heights, as shares of the frame's."""
@@ -27,7 +28,9 @@ class Recall:
         replaced, street = replaced > 0, classes == BACKGROUND
         self._background += np.count_nonzero(replaced & street), np.count_nonzero(street)
         for kind, name in NAMES.items():
-            _, ids, stats, _ = cv2.connectedComponentsWithStats((classes == kind).view(np.uint8))
+            _, ids, stats, _ = cv2.connectedComponentsWithStats(
+                pixels_of(classes, kind).view(np.uint8)
+            )
             for index, (left, top, width, height, area) in enumerate(stats[1:].tolist(), 1):
                 if area < _SPECK:
                     continue

@@ -1,4 +1,4 @@
-"""`mfn train` and `mfn export`, which need PyTorch."""
+"""`mfn label`, `mfn train` and `mfn export`, which need PyTorch."""
 
 import math
 from dataclasses import replace
@@ -15,6 +15,23 @@ _MINUTES = 60
 
 Data = Annotated[list[Path], typer.Argument(help="Images, videos, bags or data sets.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where PyTorch runs.")]
+
+
+def label(
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The masks' folder. Masks that are there are kept.")],
+    every: Annotated[int, typer.Option(min=1, help="Label one picture in so many.")] = 1,
+    device: Device = "auto",
+) -> None:
+    """Make training masks for pictures that have none, with DETR and SAM."""
+    with needs_extra("train", "mfn label"):
+        from mfn_training import world
+        from mfn_training.data import corpus, labels
+    with world.joined(world.choose_device(device)) as processes:
+        examples = labels.label(corpus.scan(data)[::every], None, out, processes)
+    if not processes.rank:
+        count = sum(example.model_mask is not None for example in examples)
+        print(f"{count} pictures are model-labelled in {out}. Give it to mfn train as --labels.")
 
 
 def train(
@@ -37,7 +54,10 @@ def train(
         str | None, typer.Option(help="Weights to start from, in place of the shipped ones.")
     ] = None,
     teacher: Annotated[
-        str | None, typer.Option(help="The detector that labels images, in place of accurate.")
+        str | None, typer.Option(help="A detector to label images, in place of DETR and SAM.")
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="Masks from mfn label. Unlabelled images are left out.")
     ] = None,
     from_scratch: Annotated[
         bool, typer.Option("--from-scratch", help="Use none of the shipped weights.")
@@ -59,16 +79,18 @@ def train(
         raise MfnError(f"--without is {min(unknown)}, but takes {', '.join(ABLATIONS)}")
     if from_scratch and (start or teacher in _SHIPPED):
         raise MfnError("--from-scratch takes neither --start nor a shipped --teacher")
+    if labels and teacher:
+        raise MfnError("--labels takes no --teacher, since nothing is left to label")
     values = read_recipe(network, recipe)
     values = replace(values, preset=preset or values.preset)
     design = "-".join([values.preset, *sorted(set(without or ()))]) if network == "mfn" else network
     if not from_scratch:
-        teacher = teacher or "accurate"
         start = start or (network if design in (network, "realtime") else None)
-    weights = [_find(name) if name else None for name in (teacher, start)]
+    author, first = (_find(name) if name else None for name in (teacher, start))
     with world.joined(world.choose_device(device)) as processes:
         minutes = minutes or (math.inf if values.steps else _MINUTES)
-        path = run_training(design, data, loop.Run(out, minutes, values, processes, seed), *weights)
+        run = loop.Run(out, minutes, values, processes, seed)
+        path = run_training(design, data, run, author, first, labels)
     if not processes.rank:
         print(f"Wrote {path}. Next: mfn export {path} {network}.onnx")
 
@@ -85,7 +107,8 @@ def export(
     """Export weights to ONNX, and check the result against PyTorch."""
     with needs_extra("train", "mfn export"):
         from mfn_export.export import export as run
-    print(*run(_find(weights), output, tensorrt), f"Wrote {output}.", sep="\n")
+    results = run(_find(weights), output, tensorrt, two_scales=weights == "accurate")
+    print(*results, f"Wrote {output}.", sep="\n")
 
 
 def _find(weights: str) -> Path:

@@ -1,0 +1,53 @@
+"""The check that the detector can still see. A broken engine looks like an empty street."""
+
+import time
+from collections.abc import Callable, Collection
+
+import cv2
+import numpy as np
+
+from mfn_model.files import SURE
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.classes import NAMES
+from mfn_pipeline.errors import EngineError
+from mfn_pipeline.samples import CANARY, CANARY_OBJECTS
+
+CHECK_EVERY_S = 60.0
+
+Shape = tuple[int, ...]
+
+
+class Canary:
+    """Runs a bundled picture at the shape and batch size of real input.
+
+    An engine has kernels and buffers for each shape, and can be broken at only one of them.
+    """
+
+    def __init__(self, run: Callable[[Bytes], Bytes], kinds: Collection[int]) -> None:
+        self._run, self._kinds = run, kinds
+        self.picture = np.asarray(cv2.imread(str(CANARY)))
+        self._trusted_until: dict[Shape, float] = {}
+
+    def is_due(self, shape: Shape) -> bool:
+        """At a shape's first use, once a minute, and until a failed check passes."""
+        return time.monotonic() >= self._trusted_until.get(shape, 0.0)
+
+    def check(self, shape: Shape) -> None:
+        """Raise `EngineError` unless every frame of a BxHxWx3 batch has its objects found."""
+        trusted, self._trusted_until = self._trusted_until, {}
+        frame = np.full(shape[1:], cv2.mean(self.picture)[:3], np.uint8)
+        rows, columns = np.minimum(self.picture.shape[:2], shape[1:3]).tolist()
+        # In the last rows and columns, which a buffer that is too short would lose.
+        frame[-rows:, -columns:] = cv2.resize(self.picture, (columns, rows))
+        labels = self._run(np.stack([frame] * shape[0])) % SURE
+        cell = len(frame) / labels.shape[1]
+        labels = labels[:, -round(rows / cell) :, -round(columns / cell) :]
+        height, width = labels.shape[1:]
+        for kind, left, top, right, bottom in CANARY_OBJECTS:
+            down = slice(round(top * height), round(bottom * height))
+            found = labels[:, down, round(left * width) : round(right * width)] == kind
+            if kind in self._kinds and found.mean((1, 2)).min() < 0.5:
+                raise EngineError(
+                    f"the detector is blind: it misses a {NAMES[kind]} in its test picture"
+                )
+        self._trusted_until = trusted | {shape: time.monotonic() + CHECK_EVERY_S}

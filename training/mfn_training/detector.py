@@ -1,0 +1,69 @@
+"""Training a detector on augmented crops."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mfn_model import store
+from mfn_model.segmenter import Segmenter, brighten
+from mfn_model.two_stream import TwoStreamDetector
+from mfn_training.data.crops import Crops
+from mfn_training.data.labels import Example
+from mfn_training.data.targets import stack
+from mfn_training.losses.segmentation import part_loss, segmentation_loss
+from mfn_training.recipe import Recipe
+from mfn_training.task import Task
+
+_RATES = {"network.vit.": 0.04, "network.cnn.": 0.5}
+"""The pretrained streams learn more slowly than the layers that fuse them."""
+_TURN_WEIGHT = 0.1
+
+
+class _Float32Conv(nn.Conv2d):
+    """On a CPU, strided and 5x5 depthwise gradients take up to ten times as long in bfloat16."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled("cpu"):
+            return super().forward(features)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float()).to(features.dtype)
+
+
+class DetectorTask(Task):
+    network: Segmenter
+
+    def __init__(
+        self, examples: Sequence[Example], recipe: Recipe, architecture: str, pretrained: bool
+    ) -> None:
+        super().__init__()
+        self.architecture, design = architecture, store.DETECTORS[architecture]
+        self.network = design(pretrained) if issubclass(design, TwoStreamDetector) else design()
+        for layer in self.network.modules():
+            if not isinstance(layer, nn.Conv2d) or layer.groups == 1:
+                continue
+            if layer.stride[0] > 1 or layer.kernel_size[0] > 3:
+                layer.__class__ = _Float32Conv
+        crop = round(recipe.crop / design.stride) * design.stride
+        self._crops, self._size = Crops(examples, design.side, crop), recipe.batch
+
+    def rate(self, parameter: str) -> float:
+        return next((rate for part, rate in _RATES.items() if parameter.startswith(part)), 1.0)
+
+    def batch(self, random: np.random.Generator) -> list[Tensor]:
+        samples = [self._crops.sample(random) for _ in range(self._size)]
+        images, targets, turns = zip(*samples, strict=True)
+        return [stack(images), stack(targets), torch.tensor(turns)]
+
+    def forward(self, *batch: Tensor) -> dict[str, Tensor]:
+        images, targets, turns = batch
+        scores = self.network.scores(brighten(images.flip(1) / 255))
+        wanted = functional.interpolate(targets / 255, scores.classes.shape[2:], mode="bilinear")
+        terms = {"labels": segmentation_loss(scores.classes, wanted[:, :3])}
+        if scores.parts is not None:
+            terms["parts"] = part_loss(scores.parts, wanted[:, 3:5], wanted[:, 5:])
+        if scores.turns is not None:
+            terms["turns"] = _TURN_WEIGHT * functional.cross_entropy(scores.turns.flatten(1), turns)
+        return terms
