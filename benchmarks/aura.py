@@ -16,9 +16,9 @@ import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.aura.keyframes import scene_of, window_of
-from mfn_pipeline.aura.search import EFFORTS, search
-from mfn_pipeline.pipeline import Pipeline
+from mfn_pipeline.camera.pipeline import Pipeline
+from mfn_pipeline.stages.aura.keyframes import scene_of, window_of
+from mfn_pipeline.stages.aura.search import EFFORTS, search
 from mfn_pipeline.tiles import Box, boxes_of
 
 SCENES, SEARCHES = 100, 10
@@ -73,10 +73,10 @@ def shadows(pipeline: Pipeline, folders: list[Path], seed: int) -> None:
         street = streets[random.integers(len(streets))]
         frame, mask = paste(street, objects[random.integers(len(objects))], random)
         # Every method starts from the true outline, with the usual margin.
-        view, box = pipeline.look(frame), Box.around(mask)
+        view, box = pipeline.detect(frame), Box.around(mask)
         coarse = cv2.resize(mask, view.labels.shape[::-1], interpolation=cv2.INTER_AREA) > 0
         view = replace(view, found=(coarse * np.uint8(2)).copy)
-        results = {"AURA": pipeline.sequence().clean(view, 0).image}
+        results = {"AURA": pipeline.camera_pipeline().clean(view, 0).image}
         for index, (side, down) in enumerate(DILATIONS):
             across, below = round(side * box.height), round(down * box.height)
             above = below if index < 5 else 0
@@ -97,7 +97,7 @@ def budget(pipeline: Pipeline, folder: Path) -> None:
     """The largest object of each frame, in the first frames that have one of a useful size."""
     rows: list[list[list[float]]] = []
     for _, frame in images(folder):
-        holes = pipeline.look(frame).holes()
+        holes = pipeline.detect(frame).holes()
         boxes = [b for b in boxes_of(holes) if 0.15 < b.height / len(frame) < 0.5]
         if boxes and len(rows) < SEARCHES:
             scene = scene_of(frame, holes, boxes[0], pipeline.filler.tile)

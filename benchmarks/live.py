@@ -13,7 +13,7 @@ from rclpy.time import Time
 from sensor_msgs.msg import Image
 
 from mfn_node.local import child_node, image_message, private_peer
-from mfn_pipeline.messages import time_of
+from mfn_pipeline.io.messages import time_of
 from mfn_pipeline.samples import CLIP, read_frames
 
 

@@ -8,14 +8,14 @@ import numpy as np
 from interfaces import Figures, frame_by_frame
 from mfn_model import files
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.pipeline import Pipeline
+from mfn_pipeline.camera.pipeline import Pipeline
 
 _PAPER_FRAMES = 5
 
 
 def _our_masks(frames: list[Bytes]) -> list[Bytes]:
     pipeline = Pipeline()
-    return [pipeline.look(frame).holes() for frame in frames]
+    return [pipeline.detect(frame).holes() for frame in frames]
 
 
 def yolo_and_telea(frames: list[Bytes], folder: Path) -> Figures:

@@ -9,7 +9,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.messages import COMPRESSED_IMAGE, IMAGE
+from mfn_pipeline.io.messages import COMPRESSED_IMAGE, IMAGE
 from mfn_pipeline.samples import read_frames
 
 FPS = 25

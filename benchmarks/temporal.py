@@ -15,9 +15,9 @@ import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.pipeline import Pipeline
-from mfn_pipeline.temporal.fields import coordinates, sample
-from mfn_pipeline.view import Cleaned, View
+from mfn_pipeline.camera.frame import Cleaned, Frame
+from mfn_pipeline.camera.pipeline import Pipeline
+from mfn_pipeline.stages.fields import coordinates, sample
 from mfn_training.evaluation.privacy import Recall
 
 
@@ -40,7 +40,7 @@ def flicker(results: list[Cleaned], holes: list[Bytes]) -> float:
     return float(np.concatenate(errors).mean())
 
 
-def blanked(views: list[View]) -> list[View]:
+def blanked(views: list[Frame]) -> list[Frame]:
     """The detector finds nothing in a random fifth of the frames, in runs of up to three."""
     random, lost = np.random.default_rng(0), np.zeros(len(views), bool)
     while lost.mean() < 0.2:
@@ -55,12 +55,14 @@ def blanked(views: list[View]) -> list[View]:
 
 def main() -> None:
     folder, fps, pipeline = Path(sys.argv[1]), float(sys.argv[2]), Pipeline()
-    views = [pipeline.look(np.asarray(cv2.imread(str(p)))) for p in sorted(folder.glob("images/*"))]
+    views = [
+        pipeline.detect(np.asarray(cv2.imread(str(p)))) for p in sorted(folder.glob("images/*"))
+    ]
     labels = [np.asarray(cv2.imread(str(p), 0)) for p in sorted(folder.glob("masks/*"))]
-    stills = [pipeline.sequence().clean(view, 0) for view in views]
+    stills = [pipeline.camera_pipeline().clean(view, 0) for view in views]
 
-    def run(given: list[View], offline: bool) -> list[Cleaned]:
-        sequence = pipeline.sequence()
+    def run(given: list[Frame], offline: bool) -> list[Cleaned]:
+        sequence = pipeline.camera_pipeline()
         if not offline:
             return [sequence.clean(view, index / fps) for index, view in enumerate(given)]
         shots = [sequence.add(view, index / fps) for index, view in enumerate(given)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from mfn_pipeline.arrays import Bytes
 
+_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 _CONTEXT = 0.35
 _MOST_STRETCH = 2.5
 
@@ -71,6 +72,11 @@ def shrink(image: Bytes, size: tuple[int, int]) -> Bytes:
     while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
         image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
     return cv2.resize(image, size)
+
+
+def turned(image: Bytes, degrees: int) -> Bytes:
+    """Rotate clockwise by a multiple of 90 degrees."""
+    return cv2.rotate(image, _TURNS[degrees % 360]) if degrees % 360 else image
 
 
 def to_tile(image: Bytes, hole: Bytes, tile: int) -> Bytes:

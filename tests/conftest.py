@@ -4,8 +4,8 @@ import signal
 import pytest
 from hypothesis import settings
 
-from mfn_pipeline.media.job import Job
-from mfn_pipeline.pipeline import Pipeline
+from mfn_pipeline.camera.pipeline import Pipeline
+from mfn_pipeline.io.job import Job
 from mfn_pipeline.samples import CLIP, read_frames
 from mfn_pipeline.settings import Settings
 from support import Faulty

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 import pytest
 
-from mfn_pipeline.camera import Camera
-from mfn_pipeline.messages import open_message
+from mfn_pipeline.camera.mounting import Camera
+from mfn_pipeline.io.messages import open_message
 
 ROOT = Path(__file__).parents[1]
 MFN = str(Path(sys.executable).with_name("mfn"))
@@ -102,7 +102,7 @@ def addresses_reached(arguments, folder):
 def clean_message(pipeline, message):
     """The cleaned `data` field and the provenance."""
     picture, data = open_message(message)
-    cleaned = pipeline.sequence().clean(pipeline.look_at(picture, Camera()), 0)
+    cleaned = pipeline.camera_pipeline().clean(pipeline.detect_picture(picture, Camera()), 0)
     picture.paint(cleaned.image, cleaned.provenance)
     return data(), cleaned.provenance
 

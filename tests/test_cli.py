@@ -10,9 +10,9 @@ import pytest
 
 from bags import image, pixels, read_bag, write_bag
 from mfn_pipeline import __version__
-from mfn_pipeline.camera import turned
 from mfn_pipeline.errors import FAILED, WITHHELD
 from mfn_pipeline.samples import CLIP, read_frames
+from mfn_pipeline.tiles import turned
 from support import MFN, ROOT, assert_cleaned, encode, mfn
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from mfn_export.parity import compare
 from mfn_export.to_onnx import write_graph
 from mfn_model import store
+from mfn_pipeline.atomic_output import staged
 from mfn_pipeline.engines import open_engine
 from mfn_pipeline.engines.graph import Graph
 from mfn_pipeline.engines.torch_engine import ReferenceEngine
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.staging import staged
 
 
 def export(

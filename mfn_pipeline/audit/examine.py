@@ -10,23 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.audit.looking import Finding, look
+from mfn_pipeline.audit.findings import Finding, detect
 from mfn_pipeline.audit.pictures import as_shown, redacted
 from mfn_pipeline.audit.strays import risk_of
-from mfn_pipeline.camera import Camera
-from mfn_pipeline.detect import Detector
+from mfn_pipeline.camera.frame import RECOVERED, SYNTHESISED, UNTOUCHED
+from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.errors import FrameError, MfnError, reason
-from mfn_pipeline.media import manifest
-from mfn_pipeline.media.bags.layout import find_layout, is_bag
-from mfn_pipeline.media.bags.survey import Survey
-from mfn_pipeline.media.find import find_recordings, is_video
-from mfn_pipeline.media.job import Frame
-from mfn_pipeline.media.options import Options
-from mfn_pipeline.media.read import frames_of
-from mfn_pipeline.media.report import Report
-from mfn_pipeline.media.stills import is_image
+from mfn_pipeline.io import manifest
+from mfn_pipeline.io.bags.layout import find_layout, is_bag
+from mfn_pipeline.io.bags.survey import Survey
+from mfn_pipeline.io.find import find_recordings, is_video
+from mfn_pipeline.io.job import RecordedFrame
+from mfn_pipeline.io.options import Options
+from mfn_pipeline.io.read import frames_of
+from mfn_pipeline.io.report import Report
+from mfn_pipeline.io.stills import is_image
 from mfn_pipeline.settings import CameraSettings
-from mfn_pipeline.view import RECOVERED, SYNTHESISED, UNTOUCHED
+from mfn_pipeline.stages.detect.detector import Detector
 
 MOST_SHOWN = 12
 
@@ -134,7 +134,11 @@ class Audit:
         self.unexamined[-1]["may_hold_pictures"] = bool(risk)
 
     def _frame(
-        self, path: Path, frame: Frame[Any], camera: Camera, record: manifest.Manifest | None
+        self,
+        path: Path,
+        frame: RecordedFrame[Any],
+        camera: Camera,
+        record: manifest.Manifest | None,
     ) -> None:
         try:
             picture, time, _ = frame.open()
@@ -148,7 +152,7 @@ class Audit:
         move = as_shown(frame, picture, camera.rotation)
         upright = move(picture.bgr)
         bonnet = move(camera.keep.fit(*picture.bgr.shape[:2])) if camera.keep else None
-        findings, labels = look(self.detector, upright, bonnet)
+        findings, labels = detect(self.detector, upright, bonnet)
         key = self._name(path if frame.stream else path.parent), frame.stream or "images"
         track = self.tracks.setdefault(key, Track(*key))
         sighting = Sighting(track.frames, frame.name, time if frame.stream else None, findings)

@@ -9,8 +9,8 @@ from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.audit.examine import Shown
 from mfn_pipeline.audit.pictures import as_shown, reduced
 from mfn_pipeline.errors import FrameError, MfnError
-from mfn_pipeline.media.read import frames_of
-from mfn_pipeline.media.report import Report
+from mfn_pipeline.io.read import frames_of
+from mfn_pipeline.io.report import Report
 
 _SAME_TIME_S = 0.002
 

@@ -9,11 +9,11 @@ import jinja2
 
 from mfn_pipeline import __version__
 from mfn_pipeline.audit.examine import Audit, Track
-from mfn_pipeline.audit.looking import LEAST_PIXELS, LEAST_SHARE
+from mfn_pipeline.audit.findings import LEAST_PIXELS, LEAST_SHARE
 from mfn_pipeline.audit.originals import find_originals
 from mfn_pipeline.audit.pictures import data_url
 from mfn_pipeline.classes import NAMES
-from mfn_pipeline.media.manifest import checksum
+from mfn_pipeline.io.manifest import checksum
 
 FORMAT = "1"
 _BARS = 300

@@ -8,18 +8,19 @@ import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.audit.looking import Finding
-from mfn_pipeline.camera import turned
-from mfn_pipeline.media.job import Frame
-from mfn_pipeline.media.video_reader import MirroredFrame
-from mfn_pipeline.pixels.picture import Picture
-from mfn_pipeline.tiles import boxes_of, shrink
+from mfn_pipeline.audit.findings import Finding
+from mfn_pipeline.io.encodings.picture import Picture
+from mfn_pipeline.io.job import RecordedFrame
+from mfn_pipeline.io.video.reader import MirroredFrame
+from mfn_pipeline.tiles import boxes_of, shrink, turned
 
 _LONG_SIDE = 480
 _OUTLINE = (40, 40, 255)
 
 
-def as_shown(frame: Frame[Any], picture: Picture, rotation: int) -> Callable[[Bytes], Bytes]:
+def as_shown(
+    frame: RecordedFrame[Any], picture: Picture, rotation: int
+) -> Callable[[Bytes], Bytes]:
     """What sets this frame's pixels, or a mask of them, as a player and `rotation` would."""
 
     def move(stored: Bytes) -> Bytes:

@@ -8,10 +8,10 @@ from pathlib import Path
 from PIL import Image
 
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.media.bags.layout import is_bag
-from mfn_pipeline.media.find import is_video
-from mfn_pipeline.media.stills import is_image
-from mfn_pipeline.media.video_reader import open_video
+from mfn_pipeline.io.bags.layout import is_bag
+from mfn_pipeline.io.find import is_video
+from mfn_pipeline.io.stills import is_image
+from mfn_pipeline.io.video.reader import open_video
 
 _PICTURE_SUFFIXES = (
     ".arw .avif .braw .cr2 .cr3 .dng .exr .hdr .heic .heif .insp .insv .ivf .jxl .mjpeg .mjpg "

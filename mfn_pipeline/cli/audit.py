@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
+from mfn_pipeline.atomic_output import free_name, staged
+from mfn_pipeline.camera.networks import open_detector, weights_of
 from mfn_pipeline.cli.options import read_cameras, read_settings, with_settings
 from mfn_pipeline.cli.progress import progress
 from mfn_pipeline.errors import FAILED, MfnError
-from mfn_pipeline.media.options import Options
-from mfn_pipeline.networks import open_detector, weights_of
-from mfn_pipeline.staging import free_name, staged
+from mfn_pipeline.io.options import Options
 
 _STATUS = {"clean": 0, "visible": 1, "incomplete": FAILED}
 _MOST_LISTED = 20
@@ -31,7 +31,7 @@ def audit(
     **options: Any,
 ) -> None:
     """Look for people and vehicles that are still visible. Exit 1 if there are any."""
-    from mfn_pipeline.audit import examine, looking, output
+    from mfn_pipeline.audit import examine, findings, output
 
     for given in filter(None, (path, original)):
         if not given.exists():
@@ -39,7 +39,7 @@ def audit(
     if not detector:  # A model that nobody named is not even looked up.
         os.environ["HF_HUB_OFFLINE"] = "1"
     out, (camera, topic_cameras) = out or free_name("mfn_audit"), read_cameras(options)
-    settings = replace(read_settings(options), detector=detector or looking.strongest_detector())
+    settings = replace(read_settings(options), detector=detector or findings.strongest_detector())
     with staged(out) as draft, progress("Auditing") as show:
         cameras = Options(camera=camera, topic_cameras=topic_cameras)
         result = examine.Audit(path, open_detector(settings), cameras, show)

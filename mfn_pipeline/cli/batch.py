@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mfn_model import files
+from mfn_pipeline.camera.networks import weights_of
 from mfn_pipeline.cli import options as shared
 from mfn_pipeline.cli.progress import progress
 from mfn_pipeline.errors import WITHHELD, needs_extra
-from mfn_pipeline.media.report import Report
-from mfn_pipeline.networks import weights_of
+from mfn_pipeline.io.report import Report
 
 if TYPE_CHECKING:
-    from mfn_pipeline.fleet.worker import Outcome
+    from mfn_pipeline.batch.worker import Outcome
 
 
 @shared.with_settings()
@@ -36,8 +36,8 @@ def batch(
     **given: Any,
 ) -> None:
     """Clean every recording under a folder. A rerun does only what is left."""
-    from mfn_pipeline.fleet import dispatch, local, plan
-    from mfn_pipeline.fleet.worker import Worker
+    from mfn_pipeline.batch import dispatch, local, plan
+    from mfn_pipeline.batch.worker import BatchWorker
 
     options = shared.read_options(given, provenance, colmap, fps, drop_topic, keep_topic)
     settings = shared.read_settings(given)
@@ -47,12 +47,15 @@ def batch(
             settings = replace(settings, **{role: os.path.abspath(path)})  # type: ignore[arg-type]
     tasks, strays = plan.plan(source, output)
     output.mkdir(parents=True, exist_ok=True)
-    needs, outcomes = (Worker(settings, options, cores), cores, settings.engine != "openvino"), {}
+    needs, outcomes = (
+        (BatchWorker(settings, options, cores), cores, settings.engine != "openvino"),
+        {},
+    )
     with ExitStack() as stack:
         slots: list[Any]
         if address:
             with needs_extra("ray", "--address"):
-                from mfn_pipeline.fleet.cluster import cluster_slots
+                from mfn_pipeline.batch.cluster import cluster_slots
             slots = stack.enter_context(cluster_slots(address, *needs))
         else:
             slots = local.local_slots(*needs)

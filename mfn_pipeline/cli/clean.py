@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
+from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.cli import options as shared
 from mfn_pipeline.cli.progress import progress
 from mfn_pipeline.errors import WITHHELD, MfnError
-from mfn_pipeline.media import clean as media
-from mfn_pipeline.media.job import Job
-from mfn_pipeline.pipeline import Pipeline
+from mfn_pipeline.io import clean as media
+from mfn_pipeline.io.job import Job
 
 
 @shared.with_settings()

@@ -7,12 +7,12 @@ import numpy as np
 import typer
 from PIL import Image
 
+from mfn_pipeline.atomic_output import free_name, staged
+from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.cli.clean import run
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.media.job import Job
-from mfn_pipeline.pipeline import Pipeline
+from mfn_pipeline.io.job import Job
 from mfn_pipeline.samples import CLIP, read_frames
-from mfn_pipeline.staging import free_name, staged
 
 
 def demo(

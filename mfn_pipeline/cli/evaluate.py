@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from mfn_pipeline.atomic_output import require_absent
+from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.cli.options import read_settings, with_settings
 from mfn_pipeline.cli.train import Data, Device
 from mfn_pipeline.errors import MfnError, needs_extra
-from mfn_pipeline.pipeline import Pipeline
-from mfn_pipeline.staging import require_absent
 
 
 @with_settings("detector", "inpainter", "engine", "margin", "aura")
@@ -32,8 +32,8 @@ def evaluate(
     require_absent(out)
     with needs_extra("train", "mfn eval"):
         from mfn_training.data.corpus import scan
+        from mfn_training.distributed import choose_device
         from mfn_training.evaluation.evaluate import Evaluation
-        from mfn_training.world import choose_device
     if not (pictures := [picture for picture in scan(data) if picture.held_out or not held_out]):
         raise MfnError("--held-out: nothing is held out of a source with under 10 pictures")
     evaluation = Evaluation(Pipeline(read_settings(options)), backbone, choose_device(device))

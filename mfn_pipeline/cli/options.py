@@ -8,9 +8,9 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from mfn_pipeline.camera import Camera
+from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.media.options import Options
+from mfn_pipeline.io.options import Options
 from mfn_pipeline.settings import CameraSettings, Settings, allowed
 
 _Command = TypeVar("_Command", bound=Callable[..., None])

@@ -25,9 +25,9 @@ def label(
 ) -> None:
     """Make training masks for pictures that have none, with DETR and SAM."""
     with needs_extra("train", "mfn label"):
-        from mfn_training import world
+        from mfn_training import distributed
         from mfn_training.data import corpus, labels
-    with world.joined(world.choose_device(device)) as processes:
+    with distributed.joined(distributed.choose_device(device)) as processes:
         examples = labels.label(corpus.scan(data)[::every], None, out, processes)
     if not processes.rank:
         count = sum(example.model_mask is not None for example in examples)
@@ -68,7 +68,7 @@ def train(
     """Train a detector or MFN."""
     with needs_extra("train", "mfn train"):
         from mfn_model.mfn import ABLATIONS
-        from mfn_training import loop, world
+        from mfn_training import distributed, loop
         from mfn_training.recipe import read_recipe
         from mfn_training.train import train as run_training
     if minutes is not None and not minutes > 0:
@@ -87,7 +87,7 @@ def train(
     if not from_scratch:
         start = start or (network if design in (network, "realtime") else None)
     author, first = (_find(name) if name else None for name in (teacher, start))
-    with world.joined(world.choose_device(device)) as processes:
+    with distributed.joined(distributed.choose_device(device)) as processes:
         minutes = minutes or (math.inf if values.steps else _MINUTES)
         run = loop.Run(out, minutes, values, processes, seed)
         path = run_training(design, data, run, author, first, labels)

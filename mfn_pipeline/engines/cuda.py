@@ -40,7 +40,7 @@ class Buffer:
         self.host[:] = 0
 
 
-class Stream:
+class CudaStream:
     def __init__(self) -> None:
         self._stream = _checked(runtime.cudaStreamCreateWithFlags(runtime.cudaStreamNonBlocking))
         weakref.finalize(self, runtime.cudaStreamDestroy, self._stream)

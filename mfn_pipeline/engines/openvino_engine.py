@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.atomic_output import staged
 from mfn_pipeline.engines.graph import Graph, cached
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.staging import staged
 
 # Importing OpenVINO sends a usage event, unless this module is unavailable.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

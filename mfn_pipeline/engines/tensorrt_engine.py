@@ -8,12 +8,12 @@ from typing import Any
 import tensorrt
 
 from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.atomic_output import staged
 from mfn_pipeline.engines import cuda
 from mfn_pipeline.engines.graph import MOST_BATCH, Graph, cached
 from mfn_pipeline.engines.replay import Replay, Replays, Shape
 from mfn_pipeline.engines.tensorrt_build import build, logger
 from mfn_pipeline.errors import EngineError
-from mfn_pipeline.staging import staged
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class TensorRTEngine:
 
     def __init__(self, graph: Graph) -> None:
         self.name = f"tensorrt ({cuda.device_name()})"
-        self._profiles, self._stream = graph.profiles(), cuda.Stream()
+        self._profiles, self._stream = graph.profiles(), cuda.CudaStream()
         self._runtime = _require(tensorrt.Runtime(logger(tensorrt)), "start")
         self._engine = self._load(graph)
         self._scratch = cuda.Memory(max(self._engine.device_memory_size_v2, 1))

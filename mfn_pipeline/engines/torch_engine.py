@@ -34,7 +34,7 @@ class CudaEngine:
         self.name = f"torch ({torch.cuda.get_device_name()})"
         self._network = store.load(weights)[0].half().cuda()
         self._network.to(memory_format=torch.channels_last)
-        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        self._stream = torch.cuda.CudaStream()  # type: ignore[no-untyped-call]
         torch.cuda.synchronize()
         self._replays = Replays(self._record, lambda shape: MOST_BATCH)
 

@@ -12,8 +12,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from mfn_node.local import child_node, image_message
-from mfn_pipeline.camera import turned
 from mfn_pipeline.errors import FAILED, HUNG
+from mfn_pipeline.tiles import turned
 from support import PERSON, assert_cleaned, decode, encode
 
 PATIENCE_S = 90

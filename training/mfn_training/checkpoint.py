@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from mfn_model import store
 from mfn_model.files import FORMAT
+from mfn_pipeline.atomic_output import staged
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.staging import staged
 from mfn_training.losses.features import Backbone
 from mfn_training.task import Task
 

@@ -18,10 +18,10 @@ from torch.utils.tensorboard import SummaryWriter
 
 from mfn_pipeline.errors import MfnError
 from mfn_training.checkpoint import Checkpoint
+from mfn_training.distributed import World, autocast
 from mfn_training.preview import preview
 from mfn_training.recipe import Recipe
 from mfn_training.task import Task
-from mfn_training.world import World, autocast
 
 log = logging.getLogger(__name__)
 

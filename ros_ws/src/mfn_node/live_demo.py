@@ -6,7 +6,7 @@ from sensor_msgs.msg import Image
 from mfn_node.local import child_node, image_message, private_peer
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.messages import time_of
+from mfn_pipeline.io.messages import time_of
 
 _TOPIC, _PERIOD_S = "/demo/image_raw", 0.1
 _START_S = 900

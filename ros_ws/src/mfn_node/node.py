@@ -15,11 +15,11 @@ from mfn_node.follower import Follower
 from mfn_node.health import Health
 from mfn_node.stream import Stream
 from mfn_node.worker import Worker
-from mfn_pipeline.camera import Camera
+from mfn_pipeline.camera.mounting import Camera
+from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.classes import what_stays
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.messages import base_topic, provenance_topic
-from mfn_pipeline.pipeline import Pipeline
+from mfn_pipeline.io.messages import base_topic, provenance_topic
 
 _CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 _DISCOVERY_PERIOD_S = 0.1

@@ -12,8 +12,9 @@ from sensor_msgs.msg import CompressedImage, Image
 from mfn_node.follower import DEPTH, Follower
 from mfn_node.health import ERROR, Health
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.camera import Camera
-from mfn_pipeline.messages import (
+from mfn_pipeline.camera.mounting import Camera
+from mfn_pipeline.camera.pipeline import Pipeline
+from mfn_pipeline.io.messages import (
     COMPRESSED_IMAGE,
     IMAGE,
     base_topic,
@@ -21,7 +22,6 @@ from mfn_pipeline.messages import (
     provenance_fields,
     time_of,
 )
-from mfn_pipeline.pipeline import Pipeline
 
 
 def as_field(data: Bytes) -> "array[int]":
@@ -48,12 +48,12 @@ class Stream:
         expected = IMAGE if base_topic(topic) == topic else COMPRESSED_IMAGE
         self.images = Follower(node, topic, types, expected, lambda message: submit(self, message))
         self._provenance = node.create_publisher(Image, f"/clean{provenance_topic}", DEPTH)
-        self._sequence = pipeline.sequence()
+        self._sequence = pipeline.camera_pipeline()
         self._problem = ""
 
     def start(self, message: Any) -> Callable[[], None]:
         picture, data = open_message(message)
-        view = self._pipeline.look_at(picture, self._camera)
+        view = self._pipeline.detect_picture(picture, self._camera)
         shot = self._sequence.prepare(view, time_of(message, time.monotonic()))
 
         def finish() -> None:

@@ -12,7 +12,7 @@ from mfn_pipeline.arrays import Bytes, Samples
 from mfn_pipeline.classes import kind_of
 from mfn_pipeline.tiles import Box
 from mfn_training.data.targets import to_rgb
-from mfn_training.world import autocast
+from mfn_training.distributed import autocast
 
 MODEL = "facebook/detr-resnet-50"
 _SHORT_SIDE, _MOST_LONG_SIDE, _MOST_ZOOM = 720, 1333, 1.3
@@ -22,7 +22,7 @@ CARRIED = 5
 _CARRIED_NAMES = ("backpack", "umbrella", "handbag", "suitcase")
 
 
-class Found(NamedTuple):
+class Detection(NamedTuple):
     kind: int
     score: float
     box: Box
@@ -40,7 +40,7 @@ class BoxFinder:
         if carried:
             self._kinds[[index for index in names if names[index] in _CARRIED_NAMES]] = CARRIED
 
-    def __call__(self, image: Bytes) -> list[Found]:
+    def __call__(self, image: Bytes) -> list[Detection]:
         scale = min(_SHORT_SIDE / min(image.shape[:2]), _MOST_LONG_SIDE / max(image.shape[:2]))
         scale = min(scale, _MOST_ZOOM)
         rgb = to_rgb([cv2.resize(image, None, fx=scale, fy=scale)], self._device)
@@ -50,7 +50,9 @@ class BoxFinder:
         return found_in(odds, self._kinds, result.pred_boxes[0].float().cpu().numpy(), image.shape)
 
 
-def found_in(odds: Samples, kinds: Samples, boxes: Samples, shape: tuple[int, ...]) -> list[Found]:
+def found_in(
+    odds: Samples, kinds: Samples, boxes: Samples, shape: tuple[int, ...]
+) -> list[Detection]:
     """`boxes` are centres and sizes, from 0 to 1. Classes of one kind share their odds."""
     found = []
     for kind in np.unique(kinds[kinds > 0]).tolist():
@@ -59,5 +61,5 @@ def found_in(odds: Samples, kinds: Samples, boxes: Samples, shape: tuple[int, ..
                 bounds = np.append(box[:2] - box[2:] / 2, box[2:]) * np.tile(shape[1::-1], 2)
                 inside = Box(*np.rint(bounds).astype(int).tolist()).grown(0, shape)
                 if inside.width > 1 and inside.height > 1:
-                    found.append(Found(kind, float(score), inside))
+                    found.append(Detection(kind, float(score), inside))
     return found

@@ -8,7 +8,7 @@ import numpy as np
 from mfn_model.files import BACKGROUND, HEAD, PERSON, PLATE, VEHICLE
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.tiles import Box
-from mfn_training.data.boxes import CARRIED, Found
+from mfn_training.data.boxes import CARRIED, Detection
 from mfn_training.data.layouts import UNKNOWN
 from mfn_training.data.prompts import iou
 
@@ -22,11 +22,14 @@ _WHOLE_FILL = {PERSON: 0.25, VEHICLE: 0.45}
 _ORDER = VEHICLE, CARRIED, PERSON
 """People are painted last, so that a rider is not painted over by the bicycle."""
 
-Outlined = Sequence[tuple[Found, Bytes]]
+Outlined = Sequence[tuple[Detection, Bytes]]
 
 
 def compose(
-    shape: tuple[int, ...], detected: Sequence[Found], given: Sequence[Found], outlined: Outlined
+    shape: tuple[int, ...],
+    detected: Sequence[Detection],
+    given: Sequence[Detection],
+    outlined: Outlined,
 ) -> Bytes:
     outlined = [(f, o) for f, o in outlined if o.any() and not _is_own_vehicle(f, shape)]
     mask = _objects(shape, [(f, o) for f, o in outlined if f.score >= _SURE[f.kind]])
@@ -51,7 +54,7 @@ def _objects(shape: tuple[int, ...], outlined: Outlined) -> Bytes:
     return mask
 
 
-def _doubt(objects: Bytes, boxes: Sequence[Found], outlined: Outlined) -> Bytes:
+def _doubt(objects: Bytes, boxes: Sequence[Detection], outlined: Outlined) -> Bytes:
     """Where there may be more of an object. The rest is what teaches a detector to stop."""
     doubt, shape = np.zeros_like(objects), objects.shape
     whole = [found.box for found, outline in outlined if _is_whole(found, outline)]
@@ -77,14 +80,14 @@ def _doubt(objects: Bytes, boxes: Sequence[Found], outlined: Outlined) -> Bytes:
     return doubt
 
 
-def _is_own_vehicle(found: Found, shape: tuple[int, ...]) -> bool:
+def _is_own_vehicle(found: Detection, shape: tuple[int, ...]) -> bool:
     """A bonnet or a dashboard: a wide, flat vehicle along the bottom edge."""
     (height, width), box = shape[:2], found.box
     at_bottom = box.top > 0.55 * height and box.top + box.height > 0.96 * height
     return found.kind == VEHICLE and at_bottom and box.width > max(0.6 * width, 3 * box.height)
 
 
-def _is_whole(found: Found, outline: Bytes) -> bool:
+def _is_whole(found: Detection, outline: Bytes) -> bool:
     reach, area = Box.around(outline), found.box.width * found.box.height
     filled = outline.sum() >= _WHOLE_FILL.get(found.kind, 0) * area
     return bool(filled and reach.width * reach.height >= 0.7 * area)

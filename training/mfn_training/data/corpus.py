@@ -11,15 +11,14 @@ from pathlib import Path
 import cv2
 
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.camera import turned
 from mfn_pipeline.errors import FrameError, MfnError
-from mfn_pipeline.media.find import find_recordings, is_video
-from mfn_pipeline.media.read import frames_of
-from mfn_pipeline.media.report import Report
-from mfn_pipeline.media.stills import is_image
-from mfn_pipeline.pixels.compressed import decode
-from mfn_pipeline.tiles import Box, shrink
-from mfn_training.data.layouts import ANNOTATION_FOLDERS, GivenBox, Mask, boxes_in, mask_of
+from mfn_pipeline.io.encodings.compressed import decode
+from mfn_pipeline.io.find import find_recordings, is_video
+from mfn_pipeline.io.read import frames_of
+from mfn_pipeline.io.report import Report
+from mfn_pipeline.io.stills import is_image
+from mfn_pipeline.tiles import Box, shrink, turned
+from mfn_training.data.layouts import ANNOTATION_FOLDERS, GivenBox, MaskFile, boxes_in, mask_of
 from mfn_training.data.targets import resize_mask
 
 log = logging.getLogger(__name__)
@@ -31,14 +30,14 @@ _LEAST_STEP_S = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class CorpusImage:
     source: str
     name: str
     stored: Path | bytes
     """A recording's frames stay in memory, compressed: raw pixels are never written out."""
     key: str
     """Names its model-made mask. It stays the same when the data is moved."""
-    mask: Mask | None = None
+    mask: MaskFile | None = None
     boxes: tuple[GivenBox, ...] = ()
     size: tuple[int, int] | None = None
     """The width and height that a recording's frame had, and that its `boxes` refer to."""
@@ -79,9 +78,9 @@ def _reduced(image: Bytes) -> Bytes:
     return shrink(image, (round(image.shape[1] * scale), round(len(image) * scale)))
 
 
-def scan(roots: Sequence[Path]) -> list[Picture]:
+def scan(roots: Sequence[Path]) -> list[CorpusImage]:
     """A tenth of each source is held out, in runs, since neighbours are near copies."""
-    sources: defaultdict[str, list[Picture]] = defaultdict(list)
+    sources: defaultdict[str, list[CorpusImage]] = defaultdict(list)
     for root in roots:
         if not root.exists():
             raise MfnError(f"{root} does not exist")
@@ -97,19 +96,19 @@ def scan(roots: Sequence[Path]) -> list[Picture]:
     ]
 
 
-def _pictures(root: Path) -> Iterator[Picture]:
+def _pictures(root: Path) -> Iterator[CorpusImage]:
     for path in find_recordings(root).files:
         if not ANNOTATION_FOLDERS.isdisjoint(path.relative_to(root).parts[:-1]):
             continue
         if path.is_file() and is_image(path):
             boxes = boxes_in(path.parent.parent / "boxes" / f"{path.stem}.txt").get(0, ())
             key = _key(path.read_bytes())
-            yield Picture(str(path.parent), str(path), path, key, mask_of(path), boxes)
+            yield CorpusImage(str(path.parent), str(path), path, key, mask_of(path), boxes)
         else:
             yield from _recorded(path)
 
 
-def _recorded(path: Path) -> Iterator[Picture]:
+def _recorded(path: Path) -> Iterator[CorpusImage]:
     last: dict[str | None, float] = {}
     counts: Counter[str | None] = Counter()
     boxes = boxes_in(path.with_suffix(".txt")) if is_video(path) else {}
@@ -126,7 +125,7 @@ def _recorded(path: Path) -> Iterator[Picture]:
             last[frame.stream] = time
             image = turned(picture.bgr, picture.rotation)
             payload = cv2.imencode(".jpg", _reduced(image), [cv2.IMWRITE_JPEG_QUALITY, 97])[1]
-            yield Picture(
+            yield CorpusImage(
                 f"{path} {frame.stream}",
                 f"{path} {frame.name}",
                 payload.tobytes(),

@@ -8,7 +8,7 @@ import numpy as np
 
 from mfn_model.files import BACKGROUND, PERSON, PLATE, VEHICLE
 from mfn_pipeline.arrays import Bytes, Samples
-from mfn_pipeline.camera import turned
+from mfn_pipeline.tiles import turned
 from mfn_training.data.augment import add_bonnet, degrade, log_uniform, recolour
 from mfn_training.data.labels import Example, load, sampling_odds
 from mfn_training.data.paste import Layers, Paster

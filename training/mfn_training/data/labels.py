@@ -13,12 +13,12 @@ from torch.utils.data import get_worker_info
 
 from mfn_model.files import PERSON, VEHICLE
 from mfn_pipeline.arrays import Bytes, Floats
+from mfn_pipeline.atomic_output import staged
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.staging import staged
-from mfn_training.data.corpus import Picture
-from mfn_training.data.layouts import Mask
+from mfn_training.data.corpus import CorpusImage
+from mfn_training.data.layouts import MaskFile
 from mfn_training.data.targets import pixels_of, resize_mask
-from mfn_training.world import World
+from mfn_training.distributed import World
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _MOST_KEPT_BYTES = 8e9
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    picture: Picture
+    picture: CorpusImage
     model_mask: Path | None
     """Only for a picture with no whole mask of its own."""
 
@@ -59,20 +59,20 @@ def _read(example: Example) -> tuple[Bytes, Bytes]:
     image = picture.read()
     if not example.model_mask:
         return image, picture.classes(image.shape)
-    mask = resize_mask(Mask(example.model_mask, "own").read(), (image.shape[1], len(image)))
+    mask = resize_mask(MaskFile(example.model_mask, "own").read(), (image.shape[1], len(image)))
     if picture.mask:
         mask[(picture.classes(image.shape) == VEHICLE) & ~pixels_of(mask, PERSON)] = VEHICLE
     return image, mask
 
 
-def _examples(pictures: Sequence[Picture], folder: Path, prefix: str = "") -> list[Example]:
+def _examples(pictures: Sequence[CorpusImage], folder: Path, prefix: str = "") -> list[Example]:
     return [
         Example(p, None if p.mask and p.mask.whole else folder / f"{prefix}{p.key}.png")
         for p in pictures
     ]
 
 
-def labelled(pictures: Sequence[Picture], folder: Path) -> list[Example]:
+def labelled(pictures: Sequence[CorpusImage], folder: Path) -> list[Example]:
     """Those pictures that have a mask of their own, or one in a folder from `mfn label`."""
     examples = _examples(pictures, folder)
     if not any(e.model_mask and e.model_mask.is_file() for e in examples):
@@ -83,7 +83,7 @@ def labelled(pictures: Sequence[Picture], folder: Path) -> list[Example]:
 
 
 def label(
-    pictures: Sequence[Picture], teacher: Path | None, folder: Path, world: World
+    pictures: Sequence[CorpusImage], teacher: Path | None, folder: Path, world: World
 ) -> list[Example]:
     """Make the masks that `folder` lacks. Each teacher's are named apart, so none is ever stale."""
     prefix = f"{hashlib.sha256(teacher.read_bytes()).hexdigest()[:8]}-" if teacher else ""

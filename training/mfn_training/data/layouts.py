@@ -52,7 +52,7 @@ ANNOTATION_FOLDERS = {
 
 
 @dataclass(frozen=True)
-class Mask:
+class MaskFile:
     path: Path
     layout: str
     whole: bool = True
@@ -73,7 +73,7 @@ class Mask:
         return classes
 
 
-def mask_of(image: Path) -> Mask | None:
+def mask_of(image: Path) -> MaskFile | None:
     stem = image.stem
     for folder, replacement, name, layout in (
         ("images", "masks", f"{stem}.png", "own"),
@@ -87,7 +87,7 @@ def mask_of(image: Path) -> Mask | None:
                 parent.with_name(replacement) / image.absolute().parent.relative_to(parent) / name
             )
             if path.is_file():
-                return Mask(path, layout, whole=replacement != "vehicle_masks")
+                return MaskFile(path, layout, whole=replacement != "vehicle_masks")
     return None
 
 

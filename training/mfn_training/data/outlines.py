@@ -11,7 +11,7 @@ from mfn_model.segmenter import standardise
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.tiles import Box, shrink
 from mfn_training.data.targets import to_rgb
-from mfn_training.world import autocast
+from mfn_training.distributed import autocast
 
 MODEL = "facebook/sam2.1-hiera-tiny"
 _CANVAS, _PATCH, _WINDOW = 1024, 16, 32

@@ -8,7 +8,7 @@ import numpy as np
 from mfn_model.files import PERSON, VEHICLE
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.tiles import Box
-from mfn_training.data.boxes import CARRIED, Found
+from mfn_training.data.boxes import CARRIED, Detection
 
 _LEAST_OUTLINED = 0.5
 _SAME_OBJECT = 0.6
@@ -34,14 +34,14 @@ def balanced(image: Bytes) -> Bytes:
     return cv2.LUT(image, table.astype(np.uint8)[:, None])
 
 
-def prompts_of(detected: Sequence[Found], given: Sequence[Found]) -> list[Found]:
+def prompts_of(detected: Sequence[Detection], given: Sequence[Detection]) -> list[Detection]:
     """One box for each likely object. Where both sources have one, their evidence adds up."""
-    chosen: list[Found] = []
+    chosen: list[Detection] = []
     for found in sorted(detected, key=lambda found: -found.score):
         if _match(found, chosen) is None:
             chosen.append(found)
     for kind, _, box in (found for found in given if found.kind in (PERSON, VEHICLE)):
-        found = Found(kind, _GIVEN_SCORE, box)
+        found = Detection(kind, _GIVEN_SCORE, box)
         if (index := _match(found, chosen)) is None:
             chosen.append(found)
         else:
@@ -52,6 +52,6 @@ def prompts_of(detected: Sequence[Found], given: Sequence[Found]) -> list[Found]
     return [f for f in likely if f.kind != CARRIED or any(iou(f.box, box) for box in people)]
 
 
-def _match(found: Found, among: Sequence[Found]) -> int | None:
+def _match(found: Detection, among: Sequence[Detection]) -> int | None:
     overlaps = [iou(found.box, other.box) * (found.kind == other.kind) for other in among]
     return int(np.argmax(overlaps)) if max(overlaps, default=0) >= _SAME_OBJECT else None

@@ -14,21 +14,21 @@ import torch
 
 from mfn_model import files
 from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.atomic_output import staged
+from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.pipeline import Pipeline
-from mfn_pipeline.staging import staged
 from mfn_training.data.boxes import BoxFinder
-from mfn_training.data.corpus import Picture
+from mfn_training.data.corpus import CorpusImage
 from mfn_training.data.cutouts import cut_out
 from mfn_training.data.labels import Example, label, load
 from mfn_training.data.targets import movable
+from mfn_training.distributed import World
 from mfn_training.evaluation.fidelity import BINS, Fidelity, cut_hole
 from mfn_training.evaluation.ghosts import Ghosts
 from mfn_training.evaluation.output import sheet_row, tables
 from mfn_training.evaluation.privacy import Recall
 from mfn_training.evaluation.realism import Realism
 from mfn_training.losses.features import Backbone
-from mfn_training.world import World
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,9 @@ class Evaluation:
         self._fidelity, self._realism = Fidelity(network, backbone), Realism(network, backbone)
         self._recall, self._ghosts = Recall(), Ghosts(BoxFinder(device))
 
-    def write(self, pictures: Sequence[Picture], empty: Sequence[Picture], folder: Path) -> str:
+    def write(
+        self, pictures: Sequence[CorpusImage], empty: Sequence[CorpusImage], folder: Path
+    ) -> str:
         """Return the table. `empty` is the object-free set; without one, the data's own serve."""
         with staged(folder) as draft, tempfile.TemporaryDirectory() as labels, torch.no_grad():
             examples = label(pictures, None, Path(labels), self._world)

@@ -1,0 +1,50 @@
+"""Which recordings there are, and where each one's output goes."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from mfn_pipeline.errors import MfnError
+from mfn_pipeline.io.find import find_recordings, is_video
+from mfn_pipeline.io.stills import is_image
+from mfn_pipeline.io.video.clean import SUFFIXES
+
+
+@dataclass(frozen=True)
+class BatchTask:
+    name: str
+    source: Path
+    output: Path
+
+
+def plan(source: Path, output: Path) -> tuple[list[BatchTask], list[str]]:
+    """The tasks, with absolute paths, and the names of what is no recording.
+
+    A folder with nothing but images to clean, and no subfolders of them, is one recording.
+    """
+    if not source.is_dir():
+        raise MfnError(f"{source} is not a folder")
+    root, target = source.resolve(), output.resolve()
+    if root.is_relative_to(target) or target.is_relative_to(root):
+        raise MfnError(f"{source} and {output} must not lie inside each other")
+    found = find_recordings(root)
+    if found.files == [root]:
+        raise MfnError(f"{source} is itself a bag; use mfn clean, or give the folder above it")
+    if not found.files:
+        raise MfnError(f"{source} holds no bags, videos or images")
+    images = {path for path in found.files if path.is_file() and is_image(path)}
+    own = Counter(path.parent for path in images)
+    under = Counter(parent for path in found.files for parent in path.parents)
+    albums = {folder for folder in own if own[folder] == under[folder] and folder != root}
+    tasks = []
+    for path in dict.fromkeys(p.parent if p.parent in albums else p for p in found.files):
+        name = path.relative_to(root).as_posix()
+        tasks.append(BatchTask(name, path, target / (name + _added_suffix(path))))
+    if shared := [path for path, count in Counter(t.output for t in tasks).items() if count > 1]:
+        raise MfnError(f"two recordings would both be written to {shared[0]}; rename one")
+    return tasks, [path.relative_to(root).as_posix() for path in found.strays]
+
+
+def _added_suffix(path: Path) -> str:
+    """A video in a container that is not written becomes Matroska."""
+    return ".mkv" if is_video(path) and path.suffix.lower() not in SUFFIXES else ""

@@ -1,0 +1,1 @@
+"""One camera's loop, its records and its history."""

@@ -1,0 +1,1 @@
+"""Encodings, ROS messages, and recordings on disk: images, folders, videos and bags."""

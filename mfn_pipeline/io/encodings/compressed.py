@@ -1,0 +1,174 @@
+"""JPEG, PNG and other still formats. The payload decides, since format strings are unreliable."""
+
+import io
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, JpegImagePlugin, TiffImagePlugin
+
+from mfn_pipeline.arrays import Samples
+from mfn_pipeline.errors import FrameError
+from mfn_pipeline.io.encodings import png, pnm, tiff
+from mfn_pipeline.io.encodings.picture import Picture, bayer, check_size, interleaved
+
+Image.MAX_IMAGE_PIXELS = None  # `check_size` is the limit, and names the size.
+
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+_ORIENTATION = ExifTags.Base.Orientation
+_UPRIGHT = {
+    2: (True, 0),
+    3: (False, 180),
+    4: (True, 180),
+    5: (True, 270),
+    6: (False, 90),
+    7: (True, 90),
+    8: (False, 270),
+}
+"""For each EXIF orientation: whether to mirror, and then how far to turn clockwise."""
+_KEPT_TAGS = {
+    ExifTags.Base[name]
+    for name in ("Make", "Model", "DateTime", "Artist", "Copyright", "Orientation")
+}
+_LONGEST_TAG = 128
+"""Bytes. Longer values, like maker notes, can hold a preview of the original."""
+
+
+@dataclass
+class Still:
+    """A decoded image, which `encode` writes back in the same format once it is painted."""
+
+    samples: Samples
+    picture: Picture
+    format: str
+    write: Callable[[Samples], bytes]
+
+    def encode(self) -> bytes:
+        return self.write(self.samples)
+
+
+class _Decoded(NamedTuple):
+    samples: Samples
+    colours: str
+    """The order of the first three channels, if there are as many."""
+    write: Callable[[Samples], bytes]
+    white: int | None = None
+    turned: bool = False
+    """Whether the decoder has applied the orientation."""
+
+
+def read_header(payload: bytes) -> Image.Image:
+    try:
+        return Image.open(io.BytesIO(payload), formats=_FORMATS)
+    except (OSError, ValueError) as error:
+        raise FrameError("the data is not a JPEG, PNG, BMP, TIFF, WebP or PNM image") from error
+
+
+def decode(payload: bytes, set_upright: bool = False, mosaic: str | None = None) -> Still:
+    """With `set_upright` the EXIF orientation is applied to the pixels; else it stays a tag.
+
+    `mosaic` is the Bayer pattern that the samples follow if the image has one channel.
+    """
+    image = read_header(payload)
+    check_size(*image.size)
+    try:
+        # The base class's method, since PNG's own decodes the whole image again.
+        exif = _without_previews(Image.Image.getexif(image))
+        decoded = _read(payload, image, exif)
+    except (OSError, SyntaxError, ValueError, struct.error) as error:
+        raise FrameError(f"the {image.format} image is cut short or corrupt") from error
+    samples = decoded.samples
+    mirror, turn = _UPRIGHT.get(1 if decoded.turned else exif.get(_ORIENTATION, 1), (False, 0))
+    if set_upright or image.format == "TIFF":  # A TIFF is written without the tag.
+        samples = np.ascontiguousarray(
+            np.rot90(samples[:, ::-1] if mirror else samples, -turn // 90)
+        )
+        exif.pop(_ORIENTATION, None)
+        turn = 0
+    channels = samples.shape[2]
+    if mosaic and channels == 1:
+        picture = bayer(samples[..., 0], mosaic, decoded.white)
+    else:
+        order = ("mono" if channels < 3 else decoded.colours) + ("" if channels % 2 else "a")
+        picture = interleaved(samples, order, decoded.white)
+    picture.rotation = -turn if mirror else turn
+    is_jpeg = isinstance(image, JpegImagePlugin.JpegImageFile)
+    return Still(samples, picture, "JPEG" if is_jpeg else str(image.format), decoded.write)
+
+
+def _read(payload: bytes, image: Image.Image, exif: Image.Exif) -> _Decoded:
+    if isinstance(image, JpegImagePlugin.JpegImageFile):
+        return _read_jpeg(image, exif)
+    if getattr(image, "is_animated", False):
+        raise FrameError(f"the {image.format} image has several pages or frames")
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        write = partial(tiff.write, alpha=tiff.alpha_kind(image.tag_v2))
+        if (samples := tiff.read(payload, image.tag_v2)) is not None:
+            return _Decoded(samples, "rgb", write)
+        if image.mode in ("LA", "RGBA", "PA"):  # Lossy, or with a palette. Pillow turns it.
+            samples = np.array(image.convert("LA" if image.mode == "LA" else "RGBA"))
+            return _Decoded(samples, "rgb", partial(tiff.write, alpha=2), turned=True)
+    if image.format == "PPM" and (found := pnm.read(payload)):
+        return _Decoded(found[0], "rgb", partial(pnm.write, white=found[1]), found[1])
+    if image.format == "PNG":
+        read_header(payload).verify()  # Before libpng can print its own complaint.
+        key = png.colour_key(payload)
+        samples = png.with_alpha(payload, _opencv_samples(payload, image), key)
+        return _Decoded(samples, "bgr", partial(png.write, key=key))
+    suffix = ".pnm" if image.format == "PPM" else f".{image.format}".lower()
+    return _Decoded(
+        _opencv_samples(payload, image),
+        "bgr",
+        lambda samples: cv2.imencode(suffix, samples)[1].tobytes(),
+        turned=image.format == "TIFF",
+    )
+
+
+def _read_jpeg(image: JpegImagePlugin.JpegImageFile, exif: Image.Exif) -> _Decoded:
+    options: dict[str, Any] = {
+        "qtables": image.quantization,
+        "subsampling": JpegImagePlugin.get_sampling(image),
+    }
+    if image.mode != "CMYK":
+        options["icc_profile"] = image.info.get("icc_profile")
+
+    def write(samples: Samples) -> bytes:
+        output = io.BytesIO()
+        pixels = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+        pixels.save(output, "JPEG", **options, **({"exif": exif} if len(exif) else {}))
+        return output.getvalue()
+
+    samples = np.array(image if image.mode in ("L", "RGB") else image.convert("RGB"))
+    return _Decoded(np.atleast_3d(samples), "rgb", write)
+
+
+def _opencv_samples(payload: bytes, image: Image.Image) -> Samples:
+    """Through OpenCV, since Pillow cuts 16-bit colour to 8 bits."""
+    samples = cv2.imdecode(np.frombuffer(payload, np.uint8), cv2.IMREAD_UNCHANGED)
+    if samples is None:
+        raise OSError
+    if samples.dtype not in (np.uint8, np.uint16):
+        raise FrameError(
+            f"the {image.format} image holds {samples.dtype}, not 8- or 16-bit samples"
+        )
+    return np.atleast_3d(samples)
+
+
+def _without_previews(original: Image.Exif) -> Image.Exif:
+    """Camera, lens, time and position, which mapping needs; never the thumbnail."""
+    exif = Image.Exif()
+    exif.update({tag: value for tag, value in original.items() if tag in _KEPT_TAGS})
+    for group in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
+        tags = {
+            tag: value
+            for tag, value in original.get_ifd(group).items()
+            if tag != ExifTags.IFD.Interop
+            and not (isinstance(value, bytes | str | tuple) and len(value) > _LONGEST_TAG)
+        }
+        if tags:
+            exif[group] = tags
+    return exif

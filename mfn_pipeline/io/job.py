@@ -1,0 +1,128 @@
+"""One run of `mfn clean`: its options, its report, and the frames that wait for later ones."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.camera.frame import Cleaned
+from mfn_pipeline.camera.loop import CameraPipeline
+from mfn_pipeline.camera.pipeline import Pipeline
+from mfn_pipeline.camera.state import FrameState
+from mfn_pipeline.errors import reason
+from mfn_pipeline.io.encodings.files import read_mask, write_png
+from mfn_pipeline.io.encodings.picture import Picture
+from mfn_pipeline.io.options import Options, beside
+from mfn_pipeline.io.report import Report
+from mfn_pipeline.io.waiting import Waiting, WaitingLine
+from mfn_pipeline.stages.aura.explain import explain
+from mfn_pipeline.tiles import turned
+
+_T = TypeVar("_T")
+STILLS = "images"
+
+
+@dataclass(frozen=True)
+class RecordedFrame(Generic[_T]):
+    """A frame of a recording, not yet decoded."""
+
+    name: str
+    """For the report."""
+    mask_name: Path
+    """For the files that go with it."""
+    stream: str | None
+    """Its camera's topic, or any name for a sequence. None for a still."""
+    open: Callable[[], tuple[Picture, float, Callable[[Bytes], _T]]]
+    """Gives the picture, its time, and what makes the result once painted, from the provenance."""
+
+
+@dataclass(frozen=True)
+class Passthrough(Generic[_T]):
+    """Something else in a recording, which only has to keep its place among the frames."""
+
+    content: _T
+    size: int
+
+
+@dataclass
+class Job(Options):
+    pipeline: Pipeline
+    on_progress: Callable[[int, int | None], None] = lambda done, total: None
+    """Called with the frames done and, if that is known, the frames in all."""
+    total: int | None = None
+    draft: Path = Path()
+    """Where the output is being written."""
+    report: Report = field(default_factory=Report)
+    _sequences: dict[str, CameraPipeline] = field(default_factory=dict)
+
+    def run(self, items: Iterable[RecordedFrame[_T] | Passthrough[_T]]) -> Iterator[_T]:
+        """Results in the items' order. A frame that fails at any stage is counted and left out."""
+        with closing(WaitingLine[_T](self.draft.parent)) as line:
+            for item in items:
+                waiting = self._start(item)
+                # Older frames are filled while this one's detection and flow run on other threads.
+                yield from line.due()
+                if waiting and waiting.admit():
+                    line.append(waiting)
+            yield from line.due(is_over=True)
+
+    def _start(self, item: RecordedFrame[_T] | Passthrough[_T]) -> Waiting[_T] | None:
+        if isinstance(item, Passthrough):
+            return Waiting(item.size + 500, lambda: [item.content])
+        sequence = self._sequences.get(item.stream or "") or self.pipeline.camera_pipeline()
+        if item.stream:
+            self._sequences[item.stream] = sequence
+            sequence.cameras = len(self._sequences)
+        try:
+            picture, time, result = item.open()
+            mask = read_mask(self.masks / item.mask_name) if self.masks else None
+            camera = self.topic_cameras.get(item.stream or "", self.camera)
+            shot = sequence.prepare(self.pipeline.detect_picture(picture, camera, mask), time)
+        except Exception as error:
+            self._count(item, error)
+            return None
+
+        def admit() -> bool:
+            try:
+                sequence.admit(shot)
+            except Exception as error:
+                self._count(item, error)
+                return False
+            return True
+
+        def finish() -> list[_T]:
+            try:
+                cleaned = sequence.finish(shot)
+                picture.paint(cleaned.image, cleaned.provenance)
+                finished = result(cleaned.provenance)
+            except Exception as error:
+                self._count(item, error)
+                return []
+            self._explain(item, shot, cleaned)
+            self._count(item, cleaned.provenance)
+            return [finished]
+
+        return Waiting(
+            3 * picture.bgr.size,
+            finish,
+            item.stream,
+            lambda: not item.stream or sequence.is_ready(shot),
+            lambda: not item.stream or sequence.is_protected(shot),
+            admit,
+        )
+
+    def _explain(self, frame: RecordedFrame[_T], shot: FrameState, cleaned: Cleaned) -> None:
+        if self.explains and shot.searches:
+            drawing = explain(turned(cleaned.image, shot.view.rotation), shot.searches)
+            write_png(beside(self.draft, "explain") / frame.mask_name, drawing)
+
+    def _count(self, frame: RecordedFrame[_T], outcome: Bytes | Exception) -> None:
+        if isinstance(outcome, Exception):
+            self.report.withhold(frame.stream or STILLS, frame.name, reason(outcome))
+            # A future keeps its error, whose traceback would keep the future and the frame.
+            outcome.__traceback__ = None
+        else:
+            self.report.add(frame.stream or STILLS, outcome)
+        self.on_progress(self.report.cleaned + self.report.withheld.total(), self.total)

@@ -1,0 +1,48 @@
+"""The frames of any recording, for those who only look: training, evaluation and the audit."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from mfn_pipeline.io.bags.layout import METADATA, find_layout, is_bag
+from mfn_pipeline.io.bags.records import Message
+from mfn_pipeline.io.bags.rewrite import frame_of
+from mfn_pipeline.io.bags.storage import Storage
+from mfn_pipeline.io.bags.survey import Survey, is_camera
+from mfn_pipeline.io.job import RecordedFrame
+from mfn_pipeline.io.report import Report
+from mfn_pipeline.io.stills import is_image, still_frames
+from mfn_pipeline.io.video.reader import open_video
+
+
+def frames_of(
+    source: Path, report: Report, survey: Survey | None = None
+) -> Iterator[RecordedFrame[Any]]:
+    """Of a bag, a video or an image. A bag's records are all shown to `survey`.
+
+    Whatever may hide frames that are not given, such as a cut, is noted or withheld in `report`.
+    """
+    if is_bag(source):
+        layout, messages = find_layout(source), 0
+        for file in layout.files:
+            with closing(Storage(file, Path(tempfile.gettempdir()))) as storage:
+                for record in storage.records():
+                    messages += isinstance(record, Message)
+                    if survey:
+                        survey.add(record)
+                    if isinstance(record, Message) and is_camera(record.topic):
+                        yield frame_of(record, None)
+                if storage.cut:
+                    report.notes.append(f"{file.name} is cut short.")
+        if messages < (listed := layout.metadata.get("message_count", 0)):
+            report.notes.append(f"{METADATA} counts {listed} messages; {messages} were read.")
+    elif is_image(source):
+        yield from still_frames(source.parent, [Path(source.name)], None)
+    else:
+        with open_video(source) as reader:
+            for other in reader.other_streams:
+                if other.type == "video":
+                    report.notes.append(f"Stream {other.index} is another picture stream.")
+            yield from reader.frames(report)

@@ -1,1 +1,0 @@
-"""Recordings on disk: images, folders, videos and bags."""

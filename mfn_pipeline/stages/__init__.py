@@ -1,0 +1,1 @@
+"""The stages that the loop calls: detect, motion, track, AURA, recover and inpaint."""

@@ -1,0 +1,71 @@
+"""Where searches run: in the frame loop offline, and beside it live."""
+
+import os
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.engines import Engine
+from mfn_pipeline.stages.aura.judge import Scene
+from mfn_pipeline.stages.aura.search import Effort, SearchResult, search
+from mfn_pipeline.stages.detect.detector import Detector
+from mfn_pipeline.stages.inpaint.filler import Filler
+
+_LOWEST_PRIORITY = 19
+_PATIENCE_S = 0.3
+"""Under overload there is no gap between frames, and a search still has to end."""
+
+
+class Searcher:
+    """Answers at once, so that the same input always gives the same output."""
+
+    def __init__(self, effort: Effort, filler: Filler, detector: Detector) -> None:
+        self.effort, self.tile = effort, filler.tile
+        self._networks = filler, detector
+
+    def start(self, scene: Scene, warm: Bytes | None) -> Future[SearchResult] | None:
+        future: Future[SearchResult] = Future()
+        future.set_result(self._search(scene, warm))
+        return future
+
+    def _search(self, scene: Scene, warm: Bytes | None) -> SearchResult:
+        return search(scene, self.effort, *self._networks, warm)
+
+
+class BackgroundSearcher(Searcher):
+    """One search at a time, on a thread of low priority. Its networks must be its own."""
+
+    def __init__(
+        self, effort: Effort, filler: Filler, detector: Detector, idle: threading.Event
+    ) -> None:
+        filler.engine, detector.engine = (_Patient(n.engine, idle) for n in (filler, detector))
+        super().__init__(effort, filler, detector)
+        self._thread = ThreadPoolExecutor(1, "mfn_aura", _yield_to_others)
+        self._last: Future[SearchResult] | None = None
+
+    def start(self, scene: Scene, warm: Bytes | None) -> Future[SearchResult] | None:
+        if self._last and not self._last.done():
+            return None
+        self._last = self._thread.submit(self._search, scene, warm)
+        return self._last
+
+
+class _Patient:
+    """Runs each input between frames: a low priority does not reach an engine's own threads."""
+
+    def __init__(self, engine: Engine, idle: threading.Event) -> None:
+        self.name, self.batch = engine.name, engine.batch
+        self._engine, self._idle = engine, idle
+
+    def run(self, batch: Bytes) -> Bytes:
+        results = []
+        for start in range(0, len(batch), self.batch):
+            self._idle.wait(_PATIENCE_S)
+            results.append(self._engine.run(batch[start : start + self.batch]))
+        return np.concatenate(results)
+
+
+def _yield_to_others() -> None:
+    os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _LOWEST_PRIORITY)

@@ -1,0 +1,1 @@
+"""Finding people and vehicles in one frame."""

@@ -1,0 +1,127 @@
+"""The detector, with its second passes over large frames and over frames that are not upright."""
+
+import logging
+import math
+from collections.abc import Collection, Sequence
+
+import cv2
+import numpy as np
+
+from mfn_model.files import PERSON, SURE, TURN, VEHICLE
+from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.classes import NAMES
+from mfn_pipeline.engines import Engine
+from mfn_pipeline.engines.graph import Graph
+from mfn_pipeline.errors import EngineError
+from mfn_pipeline.stages.detect.canary import Canary
+from mfn_pipeline.tiles import shrink, turned
+
+log = logging.getLogger(__name__)
+
+_KIND = SURE - 1
+_LEAST_SCALE = 0.35
+"""A person 80 pixels tall may be recognised, and is found if scaled by no less than this."""
+_HEADROOM = np.ones((3, 1), np.uint8)
+"""Two cells above each person go too: the top of the head is what detectors most often clip."""
+
+
+class Detector:
+    """Labels frames on a coarse grid, with the `kinds` that are to be removed.
+
+    No labels come from an input shape that has not passed the canary's check, and that check is
+    repeated after every frame in which nothing was found.
+    """
+
+    def __init__(
+        self, graph: Graph, engine: Engine, kinds: Collection[int] = (PERSON, VEHICLE)
+    ) -> None:
+        self.engine, self.graph, self.kinds = engine, graph, kinds
+        self._canary, self._has_warned = Canary(self._run, kinds), False
+        self._canary.check((1, *graph.rounded(self._canary.picture.shape, 1)[::-1], 3))
+
+    def __call__(self, frames: Sequence[Bytes]) -> list[Bytes]:
+        """The frames are of one size."""
+        return [labels & _KIND for labels in self.graded(frames)]
+
+    def graded(self, frames: Sequence[Bytes]) -> list[Bytes]:
+        """With `SURE` added where the detector is."""
+        found = self._checked([shrink(frame, self._input_size(frame)) for frame in frames])
+        results = []
+        for frame, labels in zip(frames, found, strict=True):
+            degrees = 90 * int(labels[0, 0] // TURN)
+            labels = self._completed(frame, labels % TURN)
+            results.append(self._also_upright(frame, labels, degrees) if degrees else labels)
+        return results
+
+    def areas_in(self, tiles: Sequence[Bytes]) -> list[float]:
+        """The share of each small picture that is labelled as an object."""
+        images = [cv2.resize(tile, self.graph.rounded(tile.shape, 1)) for tile in tiles]
+        found = self._run(np.stack(images))
+        return [float(np.mean(labels % TURN > 0)) for labels in found]
+
+    def _input_size(self, frame: Bytes) -> tuple[int, int]:
+        return self.graph.rounded(frame.shape, self.graph.side / min(frame.shape[:2]))
+
+    def _completed(self, frame: Bytes, labels: Bytes) -> Bytes:
+        """With small people and headroom, and without the kinds that stay."""
+        if PERSON in self.kinds:
+            people = labels & _KIND == PERSON
+            if self.graph.side < _LEAST_SCALE * min(frame.shape[:2]):
+                small, sure = self._small_people(frame, self._input_size(frame), labels.shape)
+                people |= small
+                labels[sure] |= SURE
+            people = cv2.dilate(people.view(np.uint8), _HEADROOM, anchor=(0, 0)) > 0
+            labels[people] = labels[people] & SURE | PERSON
+        for kind in NAMES.keys() - self.kinds:
+            labels[labels & _KIND == kind] = 0
+        return labels
+
+    def _also_upright(self, frame: Bytes, labels: Bytes, degrees: int) -> Bytes:
+        """Add what is found in the frame when it is turned. A wrong guess can then lose nothing."""
+        if not self._has_warned:
+            log.warning(
+                "A frame seems to need a clockwise turn of %d degrees, so it is searched both "
+                "ways. If its camera is mounted so, `rotation` is faster and fills better.",
+                degrees,
+            )
+            self._has_warned = True
+        upright = turned(frame, degrees)
+        found = self._checked([shrink(upright, self._input_size(upright))])[0]
+        found = turned(self._completed(upright, found % TURN), -degrees)
+        return np.where((found > 0) & (labels & _KIND != PERSON), found, labels)
+
+    def _small_people(
+        self, frame: Bytes, size: tuple[int, int], grid: tuple[int, ...]
+    ) -> list[Bytes]:
+        """People, and sure people, in n by n overlapping windows of the first pass's size."""
+        overlap = self.graph.stride * math.ceil(32 / self.graph.stride)
+        count = math.ceil((_LEAST_SCALE * min(frame.shape[:2]) - overlap) / (min(size) - overlap))
+        across, down = (side - overlap for side in size)
+        image = shrink(frame, (count * across + overlap, count * down + overlap))
+        cell = size[1] / grid[0]
+        found = np.zeros([round(side / cell) for side in image.shape[:2]], np.uint8)
+        corners = [(row * down, column * across) for row, column in np.ndindex(count, count)]
+        windows = [image[top : top + size[1], left : left + size[0]] for top, left in corners]
+        # Most windows are empty, and the whole frame has just been seen at this same size.
+        results = self._checked(windows, may_be_empty=True) % TURN
+        for (top, left), labels in zip(corners, results, strict=True):
+            part = found[round(top / cell) :, round(left / cell) :][: grid[0], : grid[1]]
+            part |= labels * (labels & _KIND == PERSON)
+        layers = ((found >= least) * np.uint8(255) for least in (PERSON, SURE))
+        return [cv2.resize(x, grid[::-1], interpolation=cv2.INTER_AREA) > 0 for x in layers]
+
+    def _checked(self, images: Sequence[Bytes], may_be_empty: bool = False) -> Bytes:
+        results = []
+        for start in range(0, len(images), self.engine.batch):
+            batch = np.stack(images[start : start + self.engine.batch])
+            results.append(self._run(batch))
+            suspect = not may_be_empty and not (results[-1] & _KIND).any((1, 2)).all()
+            if suspect or self._canary.is_due(batch.shape):
+                self._canary.check(batch.shape)
+        return np.concatenate(results)
+
+    def _run(self, batch: Bytes) -> Bytes:
+        labels = self.engine.run(batch)
+        if labels.max() > VEHICLE + SURE + 3 * TURN:
+            raise EngineError("the detector's output is not finite")
+        return labels

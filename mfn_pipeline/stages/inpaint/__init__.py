@@ -1,0 +1,1 @@
+"""Synthesising what no frame shows."""

@@ -1,0 +1,1 @@
+"""How the image, and the street behind the objects, move from frame to frame."""

@@ -1,1 +1,0 @@
-"""The stages that use a camera's other frames."""

@@ -1,0 +1,127 @@
+import importlib.util
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import tensorrt_rtx
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mfn_export.parity import compare, reference_for
+from mfn_model import files
+from mfn_pipeline import engines
+from mfn_pipeline.camera.pipeline import Pipeline
+from mfn_pipeline.engines import choice, open_engine, tensorrt_build
+from mfn_pipeline.engines.graph import MOST_ASPECT, Graph
+from mfn_pipeline.engines.tensorrt_build import build
+from mfn_pipeline.errors import EngineError
+from mfn_pipeline.settings import Settings
+from support import assert_cleaned
+
+HAS_TENSORRT = importlib.util.find_spec("tensorrt") and torch.cuda.is_available()
+needs_gpu = pytest.mark.skipif(not HAS_TENSORRT, reason="needs TensorRT and an NVIDIA GPU")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+each_graph = pytest.mark.parametrize(
+    "path", [files.DETECTORS["fast"], files.INPAINTER], ids=["fast", "mfn"]
+)
+
+
+@each_graph
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "openvino",
+        pytest.param("tensorrt", marks=needs_gpu),
+        pytest.param("torch", marks=needs_cuda),
+    ],
+)
+def test_each_engine_matches_the_reference(path, kind):
+    graph = Graph.read(path)
+    assert "matches" in compare(graph, open_engine(graph, kind), reference_for(graph))
+
+
+@each_graph
+def test_tensorrt_builds_the_shipped_graphs_and_shows_progress(path, monkeypatch, caplog):
+    monkeypatch.setattr(tensorrt_build, "REPORT_EVERY_S", 0)
+    assert len(build(Graph.read(path), tensorrt_rtx)) > path.stat().st_size / 2
+    assert f"building {path.name}" in caplog.text
+
+
+def test_tensorrt_names_a_graph_that_it_cannot_parse(tmp_path):
+    (tmp_path / "bad.onnx").write_bytes(b"not a graph")
+    with pytest.raises(EngineError, match=r"bad\.onnx"):
+        build(Graph(tmp_path / "bad.onnx", "inpainter", 128, 128), tensorrt_rtx)
+
+
+@pytest.mark.parametrize("settings", [Settings(engine="torch"), Settings(detector="accurate")])
+def test_the_other_choices_clean_the_street(settings, street):
+    assert_cleaned(street, Pipeline(settings).clean(street).image)
+
+
+@pytest.mark.parametrize("gpus", [0, 1])
+def test_auto_says_why_a_gpu_goes_unused(monkeypatch, caplog, gpus):
+    monkeypatch.setattr(choice, "gpu_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setitem(sys.modules, "tensorrt", SimpleNamespace(__version__="8.6.1"))
+    assert choice.best_engine.__wrapped__() == "openvino"
+    assert ("older than 10.3" in caplog.text) == ("sees no CUDA GPU" in caplog.text) == bool(gpus)
+
+
+@pytest.mark.parametrize("fault", [EngineError, OSError, "at the first run"])
+@pytest.mark.parametrize("has_torch", [True, False])
+def test_auto_takes_the_next_engine_when_tensorrt_fails(monkeypatch, caplog, fault, has_torch):
+    tries = []
+
+    def fail(*_):
+        raise (fault if isinstance(fault, type) else RuntimeError)("out of workspace")
+
+    def tensorrt(graph):
+        tries.append(graph)
+        return fail() if isinstance(fault, type) else SimpleNamespace(run=fail)
+
+    module = SimpleNamespace(TensorRTEngine=tensorrt)
+    monkeypatch.setitem(sys.modules, "mfn_pipeline.engines.tensorrt_engine", module)
+    monkeypatch.setattr(choice, "gpu_count", lambda: 1)
+    monkeypatch.setattr(choice, "obstacle", lambda kind: kind == "torch" and not has_torch and "no")
+    monkeypatch.setattr(engines, "best_engine", choice.best_engine.__wrapped__)
+    monkeypatch.setattr(engines, "_FAILED", set())
+    graph = Graph.read(files.INPAINTER)
+    for _ in range(2):
+        assert open_engine(graph, "auto").name.startswith("torch" if has_torch else "openvino")
+    assert len(tries) == 1
+    assert "tensorrt cannot run" in caplog.text and "out of workspace" in caplog.text
+    if fault is EngineError:
+        with pytest.raises(EngineError):
+            open_engine(graph, "tensorrt")
+
+
+@given(st.integers(1, 9000), st.floats(1 / MOST_ASPECT, MOST_ASPECT))
+def test_tensorrt_is_built_for_every_frame_that_is_accepted(height, aspect):
+    graph = Graph(files.DETECTORS["fast"], "detector", 448, 32)
+    shape = (
+        height,
+        min(max(round(height * aspect), -(-height // MOST_ASPECT)), MOST_ASPECT * height),
+    )
+    wanted = 1, *graph.rounded(shape, graph.side / min(shape))[::-1], 3
+    assert any(
+        np.all(np.clip(wanted, least, most) == wanted) for least, _, most in graph.profiles()
+    )
+
+
+def test_compiled_models_are_cached_and_a_bad_cache_does_no_harm(monkeypatch, tmp_path, street):
+    graph, tile = (
+        Graph.read(files.INPAINTER),
+        np.dstack([street[:128, :128], np.eye(128, dtype="u1")]),
+    )
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    first = open_engine(graph, "openvino").run(tile[None])
+    (blob,) = tmp_path.glob("mfn_node/*")
+    whole, written = blob.read_bytes(), blob.stat().st_ino
+    assert np.array_equal(open_engine(graph, "openvino").run(tile[None]), first)
+    assert blob.stat().st_ino == written
+    blob.write_bytes(whole[: len(whole) // 2])
+    assert np.array_equal(open_engine(graph, "openvino").run(tile[None]), first)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(blob))
+    assert np.array_equal(open_engine(graph, "openvino").run(tile[None]), first)

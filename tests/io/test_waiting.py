@@ -1,0 +1,108 @@
+"""Whatever else a bag holds, each frame waits for three more of its camera's."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bags import ROS2, cloud, image, read_bag, write_bag
+from mfn_pipeline.io import waiting
+from mfn_pipeline.io.clean import clean
+from mfn_pipeline.io.job import Job
+from mfn_pipeline.io.waiting import Waiting, WaitingLine
+from mfn_pipeline.stages.track.hold import HOLD
+from scenes import grey_drive, rectangle, seen, with_car
+
+CAR = 150, 130, 60, 70
+MISSED = 3
+
+
+@pytest.fixture
+def late_detector(pipeline, monkeypatch):
+    """It finds the car only in frames whose first pixel says so."""
+
+    def detect_picture(picture, *_):
+        return seen(picture.bgr.copy(), rectangle(*CAR) * picture.bgr[0, 0, 0])
+
+    monkeypatch.setattr(pipeline, "look_at", detect_picture)
+
+
+def frame_message(frame, index):
+    picture = with_car(frame, *CAR)[0]
+    picture[0, 0] = index >= MISSED
+    message = image(picture)
+    stamp = replace(message.header.stamp, nanosec=index * 10**8)
+    return replace(message, header=replace(message.header, stamp=stamp))
+
+
+@pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
+def test_a_crowded_bag_is_covered_as_one_camera_is(
+    pipeline, street, late_detector, monkeypatch, tmp_path, storage
+):
+    monkeypatch.setattr(waiting, "_WAITING_BYTES", 10_000)
+    frames = [frame_message(frame, i) for i, frame in enumerate(grey_drive(street, 5))]
+    scans = [("/lidar", cloud("x", "y", "z"))] * 400
+    messages = [("/once", frames[-1])]
+    for frame in frames:
+        messages += [("/a", frame), ("/b", frame), *scans]
+    masks = {}
+    for name, content in (("alone", [("/a", frame) for frame in frames]), ("crowd", messages)):
+        source, output = write_bag(tmp_path / name, content, storage), tmp_path / f"{name}_out"
+        clean(Job(pipeline, provenance=True), source, output)
+        written = read_bag(output)
+        assert [m[0] for m in written if "provenance" not in m[0]] == [m[0] for m in content]
+        for topic, _, data, _ in written:
+            if "provenance" in topic:
+                mask = ROS2.deserialize_cdr(data, "sensor_msgs/msg/Image").data > 0
+                masks.setdefault((name, topic), []).append(mask)
+    alone = np.array(masks["alone", "/a/provenance"])
+    assert alone[:, rectangle(*CAR).ravel() > 0].all()
+    for camera in "ab":
+        assert np.array_equal(masks["crowd", f"/{camera}/provenance"], alone)
+
+
+@given(st.lists(st.sampled_from(["a", "a", "a", "b", "c", None, None]), max_size=120))
+def test_order_protection_and_memory_all_hold(tmp_path_factory, streams):
+    size, line = 150_000_000, WaitingLine(tmp_path_factory.getbasetemp())
+    arrived, finished, results, token = [], [], [], object()
+
+    def entry(index, stream):
+        def later():
+            return arrived[index + 1 :].count(stream) if stream else 99
+
+        def finish():
+            assert later() >= min(HOLD, streams[index + 1 :].count(stream))
+            assert not stream or all(i in finished for i in range(index) if streams[i] == stream)
+            finished.append(index)
+            return [(index, token)]
+
+        return Waiting(size, finish, stream, lambda: later() >= 20, lambda: later() >= HOLD)
+
+    for index, stream in enumerate(streams):
+        results += line.due()
+        assert len(arrived) - len(finished) <= 3 + 3 * (2 * HOLD + 2)
+        arrived.append(stream)
+        line.append(entry(index, stream))
+    results += line.due(is_over=True)
+    assert results == [(index, token) for index in range(len(streams))]
+
+
+@pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
+def test_frames_wait_for_those_in_the_next_file_of_a_split_bag(
+    pipeline, street, late_detector, tmp_path, storage
+):
+    frames = [("/a", frame_message(frame, i)) for i, frame in enumerate(grey_drive(street, 5))]
+    parts = frames[:2], frames[2:MISSED], frames[MISSED:]
+    (tmp_path / "in").mkdir()
+    for number, messages in enumerate(parts):
+        file = next(write_bag(tmp_path / f"p_{number}", messages, storage).glob("p_*"))
+        file.rename(tmp_path / "in" / file.name)
+    clean(Job(pipeline, provenance=True), tmp_path / "in", tmp_path / "out")
+    for file, messages in zip(sorted((tmp_path / "out").glob("p_*")), parts, strict=True):
+        masks = [data for topic, _, data, _ in read_bag(file) if "provenance" in topic]
+        assert len(masks) == len(messages)
+        for data in masks:
+            mask = ROS2.deserialize_cdr(data, "sensor_msgs/msg/Image").data
+            assert mask[rectangle(*CAR).ravel() > 0].all()

@@ -1,0 +1,55 @@
+"""Small drives with marked objects, whose masks the tests choose in place of a detector's."""
+
+import cv2
+import numpy as np
+
+from mfn_model import files
+from mfn_pipeline.camera.frame import Frame
+from mfn_pipeline.camera.mounting import Camera
+
+HEIGHT, WIDTH = 288, 384
+LABEL_GRID = 150, 112
+
+
+def seen(frame, mask, given=False):
+    """A view in which exactly `mask` was detected, or was given."""
+    size = (256, 192) if given else LABEL_GRID
+    labels = (cv2.resize(mask, size, interpolation=cv2.INTER_AREA) > 0) * np.uint8(files.VEHICLE)
+    return Frame(frame, lambda: labels, mask if given else None, Camera(), 0, (1, 1), 0.004)
+
+
+def rectangle(left, top, width, height):
+    mask = np.zeros((HEIGHT, WIDTH), np.uint8)
+    mask[top : top + height, left : left + width] = 255
+    return mask
+
+
+def grey_drive(street, count, zoom=1.015):
+    """With no colour at all, so that the faintest trace of a coloured mark shows."""
+    grey = cv2.cvtColor(cv2.cvtColor(street, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    warps = (cv2.getRotationMatrix2D((WIDTH / 2, 60), 0, zoom**index) for index in range(count))
+    return [cv2.warpAffine(grey[:HEIGHT, :WIDTH], warp, (WIDTH, HEIGHT)) for warp in warps]
+
+
+def with_car(frame, left, top, width, height):
+    """A grey car whose texture moves with it, and its mask."""
+    texture = np.random.default_rng(0).integers(20, 230, (8, 10), np.uint8)
+    picture = frame.copy()
+    picture[top : top + height, left : left + width] = cv2.resize(texture, (width, height))[
+        ..., None
+    ]
+    return picture, rectangle(left, top, width, height)
+
+
+def magenta(image):
+    """By how many levels each pixel leans that way."""
+    blue, green, red = cv2.split(image.astype(np.int16))
+    return np.minimum(blue, red) - green
+
+
+def run(pipeline, views, offline=True, times=None):
+    sequence, times = pipeline.camera_pipeline(), times or [i / 10 for i in range(len(views))]
+    if not offline:
+        return [sequence.clean(view, time) for view, time in zip(views, times, strict=True)]
+    shots = [sequence.add(view, time) for view, time in zip(views, times, strict=True)]
+    return [sequence.finish(shot) for shot in shots]
