@@ -52,6 +52,8 @@ class Scores(NamedTuple):
     """Bx2xhxw: head and plate."""
     turns: Tensor | None = None
     """Bx4x1x1: how many clockwise quarter turns would set the frame upright."""
+    cnn_only: Tensor | None = None
+    """Like `classes`, from the CNN stream alone. It tells when a carried ViT answer is stale."""
 
 
 class Segmenter(nn.Module):

@@ -50,6 +50,7 @@ class TwoStreamDetector(Segmenter):
         self.edges = conv_norm_relu(32, 16, 1)
         self.fine = conv(16, _OUTPUTS, 3)
         self.turns = conv(2 * WIDTH + 96, 4, 1)
+        self.cnn_smooth, self.cnn_scores = conv_norm_relu(96, 64, 3), conv(64, 3, 3)
 
     def scores(self, rgb: Tensor) -> Scores:
         image = standardise(rgb)
@@ -57,14 +58,16 @@ class TwoStreamDetector(Segmenter):
         size = [(n * self.patches + self.side // 2) // self.side * PATCH for n in image.shape[2:]]
         tokens = self.vit(functional.interpolate(image, size, mode="bilinear"))
         context = self.adapt(tokens)
-        features = double(self.top(deepest)) + _resized(context, sixteenth)
-        features = self.smooth[0](features + self.lateral[0](sixteenth))
+        sixteenth = double(self.top(deepest)) + self.lateral[0](sixteenth)
+        eighth = self.lateral[1](eighth)
+        features = self.smooth[0](sixteenth + _resized(context, sixteenth))
         features = double(features) + _resized(self.vit_to_eighth(context), eighth)
-        features = self.smooth[1](features + self.lateral[1](eighth))
+        features = self.smooth[1](features + eighth)
         cells = self.fine((self.to_quarter(features) + self.edges(quarter)).relu())
         cells = cells + _resized(self.vit_to_scores(tokens), cells)
         turns = self.turns(torch.cat([tokens, context], 1).mean((2, 3), keepdim=True))
-        return Scores(cells[:, :3], cells[:, 3:], turns)
+        cnn_only = self.cnn_scores(double(self.cnn_smooth(sixteenth)) + eighth)
+        return Scores(cells[:, :3], cells[:, 3:], turns, _resized(cnn_only, cells))
 
 
 class TwoScaleDetector(TwoStreamDetector):

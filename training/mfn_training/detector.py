@@ -19,7 +19,7 @@ from mfn_training.task import Task
 
 _RATES = {"network.vit.": 0.04, "network.cnn.": 0.5}
 """The pretrained streams learn more slowly than the layers that fuse them."""
-_TURN_WEIGHT = 0.1
+_TURN_WEIGHT, _CNN_ONLY_WEIGHT = 0.1, 0.25
 
 
 class _Float32Conv(nn.Conv2d):
@@ -64,6 +64,8 @@ class DetectorTask(Task):
         terms = {"labels": segmentation_loss(scores.classes, wanted[:, :3])}
         if scores.parts is not None:
             terms["parts"] = part_loss(scores.parts, wanted[:, 3:5], wanted[:, 5:])
+        if scores.cnn_only is not None:
+            terms["cnn_only"] = _CNN_ONLY_WEIGHT * segmentation_loss(scores.cnn_only, wanted[:, :3])
         if scores.turns is not None:
             terms["turns"] = _TURN_WEIGHT * functional.cross_entropy(scores.turns.flatten(1), turns)
         return terms
