@@ -48,7 +48,7 @@ setup(
         "openvino>=2025.4",
         "packaging>=21",
         "pillow>=11",
-        "protobuf>=4.21",
+        "protobuf>=4.22",
         "rich>=13",
         # Its storage internals are used, so each minor release needs a look.
         "rosbags>=0.11.9,<0.12",

@@ -27,7 +27,7 @@ Timer = Callable[[list[Bytes], Path], Figures]
 OURS: dict[str, Timer] = {
     "Python, live": interfaces.python_live,
     "Python, offline": interfaces.python_offline,
-    **{kind: partial(command_line, kind) for kind in ("video", "folder", "raw bag", "JPEG bag")},
+    **{kind: partial(command_line, kind) for kind in ("video", "folder", *streets.BAGS)},
     "node": interfaces.node,
 }
 PEERS: dict[str, Timer] = {

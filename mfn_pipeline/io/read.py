@@ -1,14 +1,15 @@
 """The frames of any recording, for those who only look: training, evaluation and the audit."""
 
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from mfn_pipeline.io.bags.frames import BagCamera
 from mfn_pipeline.io.bags.layout import METADATA, find_layout, is_bag
 from mfn_pipeline.io.bags.records import Message
-from mfn_pipeline.io.bags.rewrite import frame_of
 from mfn_pipeline.io.bags.storage import Storage
 from mfn_pipeline.io.bags.survey import Survey, is_camera
 from mfn_pipeline.io.job import RecordedFrame
@@ -26,6 +27,7 @@ def frames_of(
     """
     if is_bag(source):
         layout, messages = find_layout(source), 0
+        cameras: defaultdict[str, BagCamera] = defaultdict(BagCamera)
         for file in layout.files:
             with closing(Storage(file, Path(tempfile.gettempdir()))) as storage:
                 for record in storage.records():
@@ -33,9 +35,11 @@ def frames_of(
                     if survey:
                         survey.add(record)
                     if isinstance(record, Message) and is_camera(record.topic):
-                        yield frame_of(record, None)
+                        yield from cameras[record.topic.name].add(record)
                 if storage.cut:
                     report.notes.append(f"{file.name} is cut short.")
+        for camera in cameras.values():
+            yield from camera.flush()
         if messages < (listed := layout.metadata.get("message_count", 0)):
             report.notes.append(f"{METADATA} counts {listed} messages; {messages} were read.")
     elif is_image(source):

@@ -1,30 +1,20 @@
 """What becomes of each record of a bag: cleaned, copied or dropped."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
-from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.errors import MfnError
 from mfn_pipeline.io.bags import wire
+from mfn_pipeline.io.bags.frames import BagCamera, Records
 from mfn_pipeline.io.bags.metadata import portable_qos
 from mfn_pipeline.io.bags.records import Message, Record, Topic
 from mfn_pipeline.io.bags.survey import Survey, is_camera
-from mfn_pipeline.io.encodings.picture import Picture
 from mfn_pipeline.io.job import Job, Passthrough, RecordedFrame
-from mfn_pipeline.io.messages import (
-    IMAGE,
-    open_message,
-    provenance_fields,
-    provenance_topic,
-    time_of,
-)
+from mfn_pipeline.io.messages import IMAGE, provenance_topic
 from mfn_pipeline.io.report import Counts
-
-_Records = list[Record | None]
 
 
 class Rewriter:
@@ -34,6 +24,8 @@ class Rewriter:
         self._job, self._metadata = job, metadata
         decided = job.drop_topics | job.keep_topics
         self._cameras = survey.frames.keys() - decided
+        self._readers: defaultdict[str, BagCamera] = defaultdict(BagCamera)
+        self._unread = survey.frames.copy()
         if both := job.drop_topics & job.keep_topics:
             raise MfnError(f"{min(both)} is given to both --drop-topic and --keep-topic")
         if (unknown := decided - survey.names) and not job.fleet:
@@ -70,7 +62,7 @@ class Rewriter:
 
     def _items(
         self, records: Iterable[Record]
-    ) -> Iterator[RecordedFrame[_Records] | Passthrough[_Records]]:
+    ) -> Iterator[RecordedFrame[Records] | Passthrough[Records]]:
         topics: dict[Topic, Topic] = {}
         provenance: dict[str, Topic] = {}
         for record in records:
@@ -86,7 +78,10 @@ class Rewriter:
             elif isinstance(record, Message):
                 message = record._replace(topic=topics[record.topic])
                 if self._cleans(message.topic):
-                    yield frame_of(message, provenance.get(name))
+                    yield from self._readers[name].add(message, provenance.get(name))
+                    self._unread[name] -= 1
+                    if not self._unread[name]:
+                        yield from self._readers[name].flush()
                 else:
                     yield Passthrough([message], len(message.data))
             else:
@@ -97,45 +92,17 @@ class Rewriter:
         return topic.name in self._cameras and is_camera(topic)
 
     def _provenance_topic(self, camera: Topic) -> Topic:
-        standard = wire.standard_definition(IMAGE, camera.serialisation)
-        assert standard
         ros1 = camera.serialisation == "ros1"
+        serialisation = "ros1" if ros1 else "cdr"
+        standard = wire.standard_definition(IMAGE, serialisation)
+        assert standard
         return Topic(
             provenance_topic(camera.name, self._cameras),
             IMAGE if camera.type == camera.kind else IMAGE.replace("/msg/", "/"),
-            camera.serialisation,
+            serialisation,
             standard[0].encode(),
             "ros1msg" if ros1 else "ros2msg",
             standard[1] if ros1 else wire.types("cdr").hash_rihs01(IMAGE),
             camera.qos,
             (("md5sum", standard[1]),) if "md5sum" in dict(camera.extras) else (),
         )
-
-
-def frame_of(message: Message, provenance: Topic | None) -> RecordedFrame[_Records]:
-    def read() -> tuple[Picture, float, Callable[[Bytes], _Records]]:
-        content = wire.load(message)
-        picture, data = open_message(content)
-
-        def results(origins: Bytes) -> _Records:
-            painted = replace(content, data=data())
-            cleaned = message._replace(data=wire.dump(painted, message.topic, message.data))
-            if not provenance:
-                return [cleaned]
-            mask = wire.types(provenance.serialisation).types[IMAGE](
-                header=content.header, data=origins.reshape(-1), **provenance_fields(origins)
-            )
-            return [
-                cleaned,
-                message._replace(topic=provenance, data=wire.dump(mask, provenance)),
-            ]
-
-        return picture, time_of(content, message.log_time / 1e9), results
-
-    topic, time = message.topic.name, "{}.{:09d}".format(*divmod(message.log_time, 10**9))
-    return RecordedFrame(
-        f"{topic} at {time}",
-        Path(re.sub(r"\W", "_", topic.strip("/")), f"{time}.png"),
-        topic,
-        read,
-    )

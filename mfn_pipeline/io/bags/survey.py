@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 
 from mfn_pipeline.errors import FrameError
-from mfn_pipeline.io.bags import contents, wire
+from mfn_pipeline.io.bags import contents, protobuf, wire
 from mfn_pipeline.io.bags.contents import PICTURE_BYTES
 from mfn_pipeline.io.bags.definitions import has_definition, types_of
 from mfn_pipeline.io.bags.records import Attachment, Message, Record, Topic
-from mfn_pipeline.io.messages import COMPRESSED_IMAGE, IMAGE, require_cleanable
+from mfn_pipeline.io.messages import CAMERA_TYPES, DEFINITIONS, require_cleanable
 
 _CLOUDS = ("sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/PointCloud")
 _COLOUR_FIELD = re.compile(r"rgba?|bgra?|[rgb]|red|green|blue|colou?r", re.IGNORECASE)
@@ -25,8 +25,19 @@ _BYTE_ARRAY = re.compile(
 )
 
 
+@lru_cache(4096)
 def is_camera(topic: Topic) -> bool:
-    return topic.kind in (IMAGE, COMPRESSED_IMAGE) and topic.serialisation in wire.SERIALISATIONS
+    """A type with the name of a camera's but with other fields is not: they might hold pixels."""
+    if topic.serialisation == "protobuf":
+        kind, names = protobuf.ros_kind(topic), protobuf.field_names(topic)
+        known = wire.types("cdr").fielddefs[kind][1] if kind in DEFINITIONS else []
+        return "data" in names and names <= dict(known).keys()
+    if topic.kind not in CAMERA_TYPES or topic.serialisation not in wire.SERIALISATIONS:
+        return False
+    if topic.kind not in DEFINITIONS:
+        return True
+    store, standard = types_of(topic), wire.types(topic.serialisation)
+    return store is not None and store.fielddefs[topic.kind] == standard.fielddefs[topic.kind]
 
 
 class Survey:
@@ -101,6 +112,8 @@ def _type_suspicion(topic: Topic) -> tuple[str | None, str | None]:
     """What is wrong with any message of this type, and with a large one."""
     if _NO_PICTURES.match(topic.kind):
         return None, None
+    if topic.kind in DEFINITIONS or protobuf.ros_kind(topic) in DEFINITIONS:
+        return f"{topic.type} in an unknown serialisation, or with other fields than usual", None
     if _VIDEO_TYPE.search(topic.type):
         return f"{topic.type} is a video or image format that cannot be cleaned", None
     if has_definition(topic):

@@ -1,28 +1,34 @@
-"""Serialising the standard message types, for ROS 1 and ROS 2."""
+"""Serialising the standard and the camera message types, for ROS 1, ROS 2 and protobuf."""
 
 from functools import cache
 from typing import Any
 
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from mfn_pipeline.errors import FrameError
-from mfn_pipeline.io.bags import xcdr2
+from mfn_pipeline.io.bags import protobuf, xcdr2
 from mfn_pipeline.io.bags.records import Message, Topic
+from mfn_pipeline.io.messages import DEFINITIONS
 
 SERIALISATIONS = {"cdr": Stores.ROS2_JAZZY, "ros1": Stores.ROS1_NOETIC}
 
 
 @cache
 def types(serialisation: str) -> Typestore:
-    return get_typestore(SERIALISATIONS[serialisation])
+    store = get_typestore(SERIALISATIONS[serialisation])
+    for kind, definition in DEFINITIONS.items():
+        store.register(get_types_from_msg(definition, kind))
+    return store
 
 
 def load(message: Message, store: Typestore | None = None) -> Any:
     """`store` holds the type, if it is not a standard one."""
     data, topic = message.data, message.topic
-    store = store or types(topic.serialisation)
     try:
+        if topic.serialisation == "protobuf":
+            return protobuf.load(data, topic, types("cdr"))
+        store = store or types(topic.serialisation)
         if topic.serialisation == "ros1":
             return store.deserialize_ros1(data, topic.kind)
         if xcdr2.is_xcdr2(data):
@@ -34,6 +40,8 @@ def load(message: Message, store: Typestore | None = None) -> Any:
 
 def dump(content: Any, topic: Topic, like: bytes = b"") -> bytes:
     """In the encapsulation of the serialised message `like`."""
+    if topic.serialisation == "protobuf":
+        return protobuf.dump(content, topic)
     store = types(topic.serialisation)
     if topic.serialisation == "ros1":
         return bytes(store.serialize_ros1(content, topic.kind))
@@ -44,7 +52,7 @@ def dump(content: Any, topic: Topic, like: bytes = b"") -> bytes:
 
 
 def standard_definition(kind: str, serialisation: str) -> tuple[str, str] | None:
-    """The definition and ROS 1 checksum of a type that comes with ROS."""
+    """The definition and ROS 1 checksum of a type that `types` holds."""
     if serialisation not in SERIALISATIONS or kind not in types(serialisation).fielddefs:
         return None
     return types(serialisation).generate_msgdef(
