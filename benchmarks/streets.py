@@ -78,7 +78,8 @@ def _messages(frames: list[Bytes], kind: str) -> Iterator[tuple[Any, ...]]:
         number = kind[2:5]
         encoder: Any = av.CodecContext.create(f"libx{number}", "w")
         encoder.options = {"crf": "18", "preset": "superfast", "tune": "zerolatency"}
-        encoder.options["x265-params"] = "log-level=none"
+        if number == "265":
+            encoder.options["x265-params"] = "log-level=none"
         encoder.height, encoder.width = frames[0].shape[:2]
         encoder.pix_fmt, encoder.framerate, encoder.gop_size = "yuv420p", FPS, FPS
         for frame in frames:

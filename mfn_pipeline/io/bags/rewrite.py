@@ -58,7 +58,8 @@ class Rewriter:
 
         All files are one run, so that a file's last frames can look ahead into the next.
         """
-        return chain.from_iterable(self._job.run(chain.from_iterable(map(self._items, files))))
+        for records in self._job.run(chain.from_iterable(map(self._items, files))):
+            yield from records
 
     def _items(
         self, records: Iterable[Record]

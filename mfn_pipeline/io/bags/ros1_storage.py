@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-import lz4.frame  # type: ignore[import-untyped]
+import lz4.frame
 from rosbags import rosbag1
 from rosbags.interfaces import Connection
 from rosbags.rosbag1.reader import (

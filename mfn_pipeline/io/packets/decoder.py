@@ -65,7 +65,7 @@ class PacketDecoder(Generic[_T]):
             self._context = self._open()
         # Some cameras send their parameter sets just once, or in a message of their own.
         known = [content for _, content in sorted(self._parameter_sets.items())]
-        packet = av.Packet(b"".join(known) + data)
+        packet: av.Packet[av.VideoStream] = av.Packet(b"".join(known) + data)
         packet.pts = self._count = self._count + 1
         self._sent[self._count] = tag, _Sent(len(data), unit.is_keyframe)
         results, is_intact = self._receive(packet)

@@ -86,7 +86,7 @@ class PacketEncoder:
         name, options = (x264, _X264) if self._codec == "h264" else ("libx265", _X265)
         context = av.CodecContext.create(name, "w")
         assert isinstance(context, VideoCodecContext)
-        context.options = options | _NO_DELAY | {"crf": str(self._crf)}
+        context.options = {**options, **_NO_DELAY, "crf": str(self._crf)}
         context.framerate, context.time_base = Fraction(_RATE), Fraction(1, _RATE)
         context.thread_type = "SLICE"
         for attribute, value in layout.items():
