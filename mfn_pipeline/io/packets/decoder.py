@@ -1,7 +1,7 @@
 """Decoding one topic's packets, and never giving a frame that was predicted from a lost one."""
 
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import av
 from av.video.codeccontext import VideoCodecContext
@@ -65,7 +65,7 @@ class PacketDecoder(Generic[_T]):
             self._context = self._open()
         # Some cameras send their parameter sets just once, or in a message of their own.
         known = [content for _, content in sorted(self._parameter_sets.items())]
-        packet: av.Packet[av.VideoStream] = av.Packet(b"".join(known) + data)
+        packet = av.Packet(b"".join(known) + data)
         packet.pts = self._count = self._count + 1
         self._sent[self._count] = tag, _Sent(len(data), unit.is_keyframe)
         results, is_intact = self._receive(packet)
@@ -89,7 +89,7 @@ class PacketDecoder(Generic[_T]):
         return context
 
     def _receive(
-        self, packet: "av.Packet[av.VideoStream] | None"
+        self, packet: "av.Packet[Any] | None"
     ) -> tuple[list[tuple[_T, Decoded | str]], bool]:
         """The frames up to the first error, and whether there was none."""
         assert self._context
