@@ -62,7 +62,7 @@ class Settings(Checked):
         20, "Frames of the past, and offline of the future, to recover from.", within=(3, 100)
     )
     engine_timeout: float = setting(
-        30.0, "Seconds after which a silent engine ends the process.", within=(1.0, 3600.0)
+        30.0, "Seconds after which a silent engine counts as hung.", within=(1.0, 3600.0)
     )
 
     def __post_init__(self) -> None:

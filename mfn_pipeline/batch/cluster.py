@@ -10,6 +10,7 @@ import mfn_pipeline
 from mfn_pipeline.batch.dispatch import WorkerLost
 from mfn_pipeline.batch.plan import BatchTask
 from mfn_pipeline.batch.worker import BatchWorker, Outcome
+from mfn_pipeline.engines.watchdog import exit_on_hang
 from mfn_pipeline.errors import MfnError
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -48,6 +49,7 @@ class _Actor:
         # A node with an older release would skip its old outputs, and write more like them.
         if version != mfn_pipeline.__version__:
             raise MfnError(f"this node has release {mfn_pipeline.__version__}")
+        exit_on_hang()
         self._worker = worker
 
     def start(self) -> str:

@@ -13,6 +13,7 @@ from mfn_pipeline.batch.dispatch import WorkerLost
 from mfn_pipeline.batch.plan import BatchTask
 from mfn_pipeline.batch.worker import BatchWorker, Outcome
 from mfn_pipeline.engines.choice import gpu_count
+from mfn_pipeline.engines.watchdog import exit_on_hang
 
 _GRACE_S = 10
 
@@ -66,6 +67,7 @@ class LocalSlot:
 def _work(worker: BatchWorker, gpu: str | None, pipe: Connection) -> None:
     # Ctrl-C reaches the parent too, which sends SIGTERM; two interruptions would spoil the tidying.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    exit_on_hang()
     if gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     with suppress(KeyboardInterrupt, EOFError, BrokenPipeError):

@@ -15,6 +15,7 @@ from mfn_pipeline.cli.demo import demo
 from mfn_pipeline.cli.doctor import doctor
 from mfn_pipeline.cli.evaluate import evaluate
 from mfn_pipeline.cli.train import export, label, train
+from mfn_pipeline.engines.watchdog import exit_on_hang
 from mfn_pipeline.errors import FAILED, MfnError
 
 app = typer.Typer(
@@ -51,6 +52,7 @@ def main() -> None:
     logging.getLogger("mfn_training").setLevel(logging.INFO)
     logging.getLogger("timm").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    exit_on_hang()
     try:
         app()
     except (MfnError, OSError) as error:

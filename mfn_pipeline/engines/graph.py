@@ -5,20 +5,17 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
-from google.protobuf.unknown_fields import UnknownFieldSet
 
 from mfn_model.files import FORMAT
+from mfn_pipeline.engines import onnx_model
 from mfn_pipeline.errors import MfnError
 
 MOST_ASPECT = 8
 """A frame's long side is at most this many times its short side."""
 MOST_BATCH = 8
 """Tiles, or cameras, in one run on a GPU."""
-_METADATA_FIELD = 14
 
 
 class ForeignGraph(MfnError):
@@ -39,9 +36,10 @@ class Graph:
         if path.suffix.lower() in (".pt", ".engine"):
             raise foreign
         try:
-            facts = _metadata(path.read_bytes())
-        except (DecodeError, TypeError, KeyError) as error:
+            model = onnx_model.parse(path.read_bytes())
+        except DecodeError as error:
             raise MfnError(f"{path} is not an ONNX graph") from error
+        facts = {entry.key: entry.value for entry in model.metadata_props}
         if "names" in facts:
             raise foreign
         if facts.get("format") != FORMAT:
@@ -64,16 +62,6 @@ class Graph:
             [(1, side, 2 * side, 3), (1, side, 3 * side, 3), (1, side, longest, 3)],
             [(1, side, side, 3), (1, usual, side, 3), (1, longest, side, 3)],
         ]
-
-
-def _metadata(model: bytes) -> dict[str, str]:
-    """ONNX's `metadata_props`. Importing `onnx` itself would add half a second to every start."""
-
-    def parts(message: bytes) -> list[tuple[int, Any]]:
-        return [(f.field_number, f.data) for f in UnknownFieldSet(Empty.FromString(message))]
-
-    entries = (dict(parts(data)) for number, data in parts(model) if number == _METADATA_FIELD)
-    return {e[1].decode(errors="replace"): e.get(2, b"").decode(errors="replace") for e in entries}
 
 
 def cached(source: Path, suffix: str, *keys: str) -> Path:

@@ -6,6 +6,9 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
+from google.protobuf.message import DecodeError
+
+from mfn_pipeline.engines import onnx_model
 from mfn_pipeline.engines.graph import Graph
 from mfn_pipeline.errors import EngineError
 
@@ -44,12 +47,32 @@ def _progress(trt: ModuleType, name: str) -> Any:
     return Monitor()
 
 
+def with_cast_first(graph: Graph) -> bytes:
+    """The ONNX file, changed so that its UINT8 input feeds only a `Cast`, as TensorRT requires.
+
+    PyTorch's exporter reads dynamic sizes from the input itself. The cast has the same shape.
+    """
+    try:
+        model = onnx_model.parse(graph.path.read_bytes())
+    except DecodeError as error:
+        raise EngineError(f"{graph.path} is not an ONNX graph") from error
+    nodes = model.graph.node
+    readers = [node for node in nodes if "input" in node.input]
+    if cast := next((node for node in readers if node.op_type == "Cast"), None):
+        for node in readers:
+            if node.op_type == "Shape":
+                node.input[0] = cast.output[0]
+        # ONNX lists a node after those that feed it. The sort is stable.
+        nodes.sort(key=lambda node: node != cast)
+    return bytes(model.SerializeToString())
+
+
 def build(graph: Graph, trt: ModuleType) -> bytes:
     """Build with `tensorrt` or `tensorrt_rtx`, strongly typed: the graph sets the precision."""
     builder = trt.Builder(logger(trt))
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger(trt))
-    if not parser.parse(graph.path.read_bytes()):
+    if not parser.parse(with_cast_first(graph)):
         raise EngineError(f"TensorRT cannot parse {graph.path}: {parser.get_error(0).desc()}")
     config = builder.create_builder_config()
     config.progress_monitor = monitor = _progress(trt, graph.path.name)

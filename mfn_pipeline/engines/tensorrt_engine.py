@@ -9,7 +9,7 @@ import tensorrt
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.atomic_output import staged
-from mfn_pipeline.engines import cuda
+from mfn_pipeline.engines import cuda, gpu_lock
 from mfn_pipeline.engines.graph import MOST_BATCH, Graph, cached
 from mfn_pipeline.engines.replay import Replay, Replays, Shape
 from mfn_pipeline.engines.tensorrt_build import build, logger
@@ -32,6 +32,8 @@ class TensorRTEngine:
 
     batch = MOST_BATCH
 
+    @gpu_lock.shared()
+    @cuda.context()
     def __init__(self, graph: Graph) -> None:
         self.name = f"tensorrt ({cuda.device_name()})"
         self._profiles, self._stream = graph.profiles(), cuda.CudaStream()
@@ -40,6 +42,8 @@ class TensorRTEngine:
         self._scratch = cuda.Memory(max(self._engine.device_memory_size_v2, 1))
         self._replays = Replays(self._record, lambda shape: self._profile((1, *shape))[1][0])
 
+    @gpu_lock.shared()
+    @cuda.context()
     def run(self, batch: Bytes) -> Bytes:
         return self._replays(batch)
 

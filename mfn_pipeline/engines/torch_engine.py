@@ -6,6 +6,7 @@ import torch
 
 from mfn_model import store
 from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.engines import gpu_lock
 from mfn_pipeline.engines.graph import MOST_BATCH
 from mfn_pipeline.engines.replay import Replay, Replays, Shape
 
@@ -30,11 +31,12 @@ class ReferenceEngine:
 class CudaEngine:
     batch = MOST_BATCH
 
+    @gpu_lock.exclusive()  # Waiting for the whole device would spoil another thread's capture.
     def __init__(self, weights: Path) -> None:
         self.name = f"torch ({torch.cuda.get_device_name()})"
         self._network = store.load(weights)[0].half().cuda()
         self._network.to(memory_format=torch.channels_last)
-        self._stream = torch.cuda.CudaStream()  # type: ignore[no-untyped-call]
+        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
         torch.cuda.synchronize()
         self._replays = Replays(self._record, lambda shape: MOST_BATCH)
 
@@ -42,21 +44,19 @@ class CudaEngine:
         with torch.no_grad(), torch.cuda.stream(self._stream):
             return self._replays(batch)
 
+    @gpu_lock.exclusive()
     def _record(self, shape: Shape) -> Replay:
         given = torch.zeros(shape, dtype=torch.uint8, pin_memory=True)
         inputs = given.cuda()
         for _ in range(_WARM_UP_RUNS):
             self._network(inputs)
-        self._stream.synchronize()
-        # Not `torch.cuda.graph`, which waits for the whole device while other threads may record.
         graph = torch.cuda.CUDAGraph()
-        graph.capture_begin(capture_error_mode="thread_local")
-        try:
+        # Thread-local, since the garbage collector can free GPU memory on any thread, with no lock.
+        with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
             outputs = self._network(inputs).contiguous()
-        finally:
-            graph.capture_end()
         taken = torch.empty(outputs.shape, dtype=torch.uint8, pin_memory=True)
 
+        @gpu_lock.shared()
         def replay(batch: Bytes) -> Bytes:
             given.numpy()[: len(batch)] = batch
             inputs.copy_(given, non_blocking=True)

@@ -11,6 +11,7 @@ from PIL import Image
 from mfn_model.files import PERSON, SURE, VEHICLE
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.classes import kind_of
+from mfn_pipeline.engines import gpu_lock
 from mfn_pipeline.engines.graph import Graph
 from mfn_pipeline.errors import EngineError
 from mfn_pipeline.tiles import shrink
@@ -36,6 +37,7 @@ _PADDING = 114
 class UltralyticsEngine:
     name, batch = "ultralytics", 1
 
+    @gpu_lock.shared()
     def __init__(self, path: Path) -> None:
         try:
             self._model = ultralytics.YOLO(path)
@@ -54,6 +56,7 @@ class UltralyticsEngine:
         side = min(height, width * 9 / 16) if fixed else 0.75 * max(height, width)
         self.graph = Graph(path, "detector", max(round(side / _STRIDE), 6) * _STRIDE, _STRIDE)
 
+    @gpu_lock.shared()
     def run(self, batch: Bytes) -> Bytes:
         return np.stack([self._labels(image) for image in batch])
 

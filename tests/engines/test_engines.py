@@ -1,8 +1,10 @@
 import importlib.util
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
 import tensorrt_rtx
 import torch
@@ -15,7 +17,7 @@ from mfn_pipeline import engines
 from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.engines import choice, open_engine, tensorrt_build
 from mfn_pipeline.engines.graph import MOST_ASPECT, Graph
-from mfn_pipeline.engines.tensorrt_build import build
+from mfn_pipeline.engines.tensorrt_build import build, with_cast_first
 from mfn_pipeline.errors import EngineError
 from mfn_pipeline.settings import Settings
 from support import assert_cleaned
@@ -47,6 +49,20 @@ def test_tensorrt_builds_the_shipped_graphs_and_shows_progress(path, monkeypatch
     monkeypatch.setattr(tensorrt_build, "REPORT_EVERY_S", 0)
     assert len(build(Graph.read(path), tensorrt_rtx)) > path.stat().st_size / 2
     assert f"building {path.name}" in caplog.text
+
+
+@each_graph
+def test_tensorrt_gets_bytes_only_at_the_two_ends_of_a_graph(path, tmp_path):
+    graph = Graph.read(path)
+    changed = replace(graph, path=tmp_path / path.name)
+    model = onnx.load_from_string(with_cast_first(graph))
+    onnx.save(model, changed.path)
+    onnx.checker.check_model(model)
+    assert {node.op_type for node in model.graph.node if "input" in node.input} == {"Cast"}
+    inner = onnx.shape_inference.infer_shapes(model).graph.value_info
+    assert onnx.TensorProto.UINT8 not in {value.type.tensor_type.elem_type for value in inner}
+    batch = np.random.default_rng(0).integers(256, size=graph.profiles()[0][0], dtype=np.uint8)
+    assert np.array_equal(*(open_engine(g, "openvino").run(batch) for g in (graph, changed)))
 
 
 def test_tensorrt_names_a_graph_that_it_cannot_parse(tmp_path):

@@ -9,10 +9,12 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from mfn_node.node import MfnNode
+from mfn_pipeline.engines.watchdog import exit_on_hang
 from mfn_pipeline.errors import FAILED, MfnError
 
 
 def main() -> None:
+    exit_on_hang()
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
