@@ -47,7 +47,8 @@ setup(
         "opencv-python-headless>=4.8",
         "openvino>=2025.4",
         "packaging>=21",
-        "pillow>=11",
+        "pillow>=11.3",
+        "pillow-heif>=1.1",
         "protobuf>=4.22",
         "rich>=13",
         # Its storage internals are used, so each minor release needs a look.

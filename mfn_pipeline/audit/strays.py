@@ -11,12 +11,10 @@ from mfn_pipeline.errors import MfnError
 from mfn_pipeline.io.bags.layout import is_bag
 from mfn_pipeline.io.find import is_video
 from mfn_pipeline.io.stills import is_image
+from mfn_pipeline.io.unsupported import is_picture
 from mfn_pipeline.io.video.reader import open_video
 
-_PICTURE_SUFFIXES = (
-    ".arw .avif .braw .cr2 .cr3 .dng .exr .hdr .heic .heif .insp .insv .ivf .jxl .mjpeg .mjpg "
-    ".nef .orf .pgr .r3d .raf .rw2 .svo .svo2 .yuv"
-)
+_VIDEO_SUFFIXES = ".braw .insv .ivf .mjpeg .mjpg .pgr .r3d .svo .svo2 .yuv"
 """Cameras' formats, for when no library here knows the content."""
 
 
@@ -36,7 +34,7 @@ def risk_of(stray: Path) -> str | None:
 def _risk_of_file(path: Path) -> str | None:
     if not path.is_file() or path.name.startswith("._"):
         return None
-    if path.suffix.lower() in _PICTURE_SUFFIXES.split() or _shows_a_picture(path):
+    if path.suffix.lower() in _VIDEO_SUFFIXES.split() or is_picture(path) or _shows_a_picture(path):
         return "a picture or video of a kind that is not read"
     with path.open("rb") as file:
         # tarfile takes a file that starts with zeros for an empty archive.
@@ -47,7 +45,7 @@ def _risk_of_file(path: Path) -> str | None:
 
 
 def _shows_a_picture(path: Path) -> bool:
-    with suppress(OSError, ValueError), Image.open(path):
+    with suppress(OSError, ValueError, RuntimeError), Image.open(path):
         return True
     with suppress(MfnError), open_video(path) as reader:
         return reader.stream.codec_context.width > 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from mfn_pipeline.errors import MfnError
 from mfn_pipeline.io.find import find_recordings, is_video
 from mfn_pipeline.io.stills import is_image
+from mfn_pipeline.io.unsupported import is_picture
 from mfn_pipeline.io.video.clean import SUFFIXES
 
 
@@ -30,19 +31,24 @@ def plan(source: Path, output: Path) -> tuple[list[BatchTask], list[str]]:
     found = find_recordings(root)
     if found.files == [root]:
         raise MfnError(f"{source} is itself a bag; use mfn clean, or give the folder above it")
-    if not found.files:
+    pictures = {path for path in found.strays if is_picture(path)}
+    if not found.files and not pictures:
         raise MfnError(f"{source} holds no bags, videos or images")
     images = {path for path in found.files if path.is_file() and is_image(path)}
     own = Counter(path.parent for path in images)
     under = Counter(parent for path in found.files for parent in path.parents)
     albums = {folder for folder in own if own[folder] == under[folder] and folder != root}
+    # A picture that cannot be cleaned is withheld by its album, or else fails as a task of its own.
+    loose = [p for p in found.strays if p in pictures and albums.isdisjoint(p.parents)]
     tasks = []
-    for path in dict.fromkeys(p.parent if p.parent in albums else p for p in found.files):
+    for path in dict.fromkeys(p.parent if p.parent in albums else p for p in found.files + loose):
         name = path.relative_to(root).as_posix()
         tasks.append(BatchTask(name, path, target / (name + _added_suffix(path))))
     if shared := [path for path, count in Counter(t.output for t in tasks).items() if count > 1]:
         raise MfnError(f"two recordings would both be written to {shared[0]}; rename one")
-    return tasks, [path.relative_to(root).as_posix() for path in found.strays]
+    return tasks, [
+        path.relative_to(root).as_posix() for path in found.strays if path not in pictures
+    ]
 
 
 def _added_suffix(path: Path) -> str:

@@ -42,11 +42,13 @@ def clean(
     run(Job(Pipeline(shared.read_settings(settings)), **vars(options)), source, output, output)
 
 
-def run(job: Job, source: Path, output: Path, shown: Path) -> None:
+def run(
+    job: Job, source: Path, output: Path, shown: Path, write: media.Write | None = None
+) -> None:
     """Clean with a progress bar, then print the summary, which calls the output `shown`."""
     started = time.perf_counter()
     with progress("Cleaning") as job.on_progress:
-        media.clean(job, source, output)
+        media.clean(job, source, output, write=write)
     report, seconds = job.report, time.perf_counter() - started
     total = report.total.summary()
     print(

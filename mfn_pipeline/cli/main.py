@@ -11,6 +11,7 @@ from mfn_pipeline import __version__
 from mfn_pipeline.cli.audit import audit
 from mfn_pipeline.cli.batch import batch
 from mfn_pipeline.cli.clean import clean
+from mfn_pipeline.cli.colmap import colmap
 from mfn_pipeline.cli.demo import demo
 from mfn_pipeline.cli.doctor import doctor
 from mfn_pipeline.cli.evaluate import evaluate
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (clean, batch, audit, demo, doctor, label, train, export):
+for command in (clean, batch, colmap, audit, demo, doctor, label, train, export):
     app.command()(command)
 app.command("eval")(evaluate)
 

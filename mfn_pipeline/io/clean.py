@@ -1,5 +1,6 @@
 """Choosing the medium for an input, and putting its output in place."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from mfn_pipeline.atomic_output import require_absent, staged
@@ -9,6 +10,10 @@ from mfn_pipeline.io import manifest, stills
 from mfn_pipeline.io.bags.layout import is_bag
 from mfn_pipeline.io.job import Job
 from mfn_pipeline.io.options import SIDE_FOLDERS, beside
+from mfn_pipeline.io.unsupported import UNSUPPORTED, is_picture
+
+Write = Callable[[Job, Path, Path], None]
+"""Cleans a job's source into its draft."""
 
 
 def check_paths(source: Path, output: Path, replace: bool = False) -> None:
@@ -23,8 +28,13 @@ def check_paths(source: Path, output: Path, replace: bool = False) -> None:
         require_absent(beside(output, manifest.SUFFIX))
 
 
-def clean(job: Job, source: Path, output: Path, replace: bool = False) -> None:
-    """With `replace`, an earlier output and all that goes with it give way to the finished one."""
+def clean(
+    job: Job, source: Path, output: Path, replace: bool = False, write: Write | None = None
+) -> None:
+    """With `replace`, an earlier output and all that goes with it give way to the finished one.
+
+    The output is of the source's kind, unless `write` makes another.
+    """
     check_paths(source, output, replace)
     _check_options(job, source)
     wanted = job.provenance and source.is_file() and not is_bag(source), job.explains, job.colmap
@@ -35,7 +45,7 @@ def clean(job: Job, source: Path, output: Path, replace: bool = False) -> None:
     outdated = [output, *(beside(output, kind) for kind in SIDE_FOLDERS)] if replace else []
     with staged(output, replace, [*outdated, beside(output, manifest.SUFFIX)]) as draft:
         job.draft = draft
-        _clean(job, source, draft)
+        (write or _clean)(job, source, draft)
         if job.report.withheld and not job.report.cleaned:
             raise MfnError(f"no frame could be cleaned: {next(job.report.withheld_lines())}")
         requested = manifest.request(source, job.pipeline.settings, job, draft.parent)
@@ -51,7 +61,8 @@ def _check_options(job: Job, source: Path) -> None:
     if job.fps and (bag or not source.is_dir()):
         raise MfnError(f"--fps is for a folder of images, which {source} is not")
     if job.colmap and (bag or not (source.is_dir() or stills.is_image(source))):
-        raise MfnError(f"--colmap is for images, as COLMAP is; for {source}, see --provenance")
+        advice = "use mfn colmap" if bag else "see --provenance"
+        raise MfnError(f"--colmap is for images, as COLMAP is; for {source}, {advice}")
     if job.masks and not job.masks.is_dir():
         raise MfnError(f"--masks: {job.masks} is not a folder")
 
@@ -65,6 +76,8 @@ def _clean(job: Job, source: Path, draft: Path) -> None:
         stills.clean_folder(job, source, draft)
     elif stills.is_image(source):
         stills.clean_image(job, source, draft)
+    elif source.suffix == draft.suffix and is_picture(source):  # A GIF can still become a video.
+        raise MfnError(f"{source}: {UNSUPPORTED}")
     else:
         from mfn_pipeline.io.video.clean import clean_video
 

@@ -15,9 +15,19 @@ from mfn_pipeline.io.encodings.files import write_png
 from mfn_pipeline.io.encodings.picture import Picture
 from mfn_pipeline.io.job import STILLS, Job, RecordedFrame
 from mfn_pipeline.io.options import beside
+from mfn_pipeline.io.unsupported import UNSUPPORTED, is_picture
 
 _Result = tuple[Path, bytes, Bytes]
-_SUFFIXES = [{".jpg", ".jpeg"}, {".png"}, {".bmp"}, {".tif", ".tiff"}, {".webp"}, {".ppm", ".pgm"}]
+_SUFFIXES = [
+    {".jpg", ".jpeg", ".jfif"},
+    {".png"},
+    {".bmp"},
+    {".tif", ".tiff"},
+    {".webp"},
+    {".ppm", ".pgm"},
+    {".heic", ".heif", ".hif"},
+    {".avif"},
+]
 
 
 def _spellings(path: Path) -> set[str]:
@@ -40,14 +50,19 @@ def clean_image(job: Job, source: Path, output: Path) -> None:
 
 def clean_folder(job: Job, source: Path, output: Path) -> None:
     images, strays = _list(source, source, skipped=output.parent.resolve())
-    if not images:
+    pictures = {name for name in strays if is_picture(source / name)}
+    if not images and not pictures:
         raise MfnError(f"{source} holds no images, and is not a bag")
     if job.provenance:
         masks = [Path("provenance", name.with_suffix(".png")) for name in images]
         if clashes := [name for name, count in Counter(images + masks).items() if count > 1]:
             raise MfnError(f"--provenance: two outputs would both be named {clashes[0]}")
-    job.report.not_copied("since they are not images", [str(name) for name in strays])
-    job.total = len(images)
+    job.report.not_copied(
+        "since they are not images", [str(n) for n in strays if n not in pictures]
+    )
+    for name in natsorted(pictures):
+        job.report.withhold(STILLS, str(name), UNSUPPORTED)
+    job.total = len(images) + len(pictures)
     _clean(job, source, {name: output / name for name in images}, output / "provenance")
 
 

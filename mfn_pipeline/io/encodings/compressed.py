@@ -13,12 +13,13 @@ from PIL import ExifTags, Image, JpegImagePlugin, TiffImagePlugin
 
 from mfn_pipeline.arrays import Samples
 from mfn_pipeline.errors import FrameError
-from mfn_pipeline.io.encodings import png, pnm, tiff
+from mfn_pipeline.io.encodings import heif, png, pnm, tiff
 from mfn_pipeline.io.encodings.picture import Picture, bayer, check_size, interleaved
 
 Image.MAX_IMAGE_PIXELS = None  # `check_size` is the limit, and names the size.
 
-_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM", "AVIF")
+"""Those that Pillow opens."""
 _ORIENTATION = ExifTags.Base.Orientation
 _UPRIGHT = {
     2: (True, 0),
@@ -63,9 +64,11 @@ class _Decoded(NamedTuple):
 
 def read_header(payload: bytes) -> Image.Image:
     try:
-        return Image.open(io.BytesIO(payload), formats=_FORMATS)
-    except (OSError, ValueError) as error:
-        raise FrameError("the data is not a JPEG, PNG, BMP, TIFF, WebP or PNM image") from error
+        return Image.open(io.BytesIO(payload), formats=FORMATS)
+    except heif.DECODING_ERRORS as error:
+        raise FrameError(
+            "the data is not a JPEG, PNG, BMP, TIFF, WebP, PNM or AVIF image"
+        ) from error
 
 
 def decode(payload: bytes, set_upright: bool = False, mosaic: str | None = None) -> Still:
@@ -73,13 +76,14 @@ def decode(payload: bytes, set_upright: bool = False, mosaic: str | None = None)
 
     `mosaic` is the Bayer pattern that the samples follow if the image has one channel.
     """
-    image = read_header(payload)
+    image = heif.Heic(payload) if heif.is_heic(payload) else read_header(payload)
     check_size(*image.size)
     try:
         # The base class's method, since PNG's own decodes the whole image again.
-        exif = _without_previews(Image.Image.getexif(image))
+        tags = image.getexif() if isinstance(image, heif.Heic) else Image.Image.getexif(image)
+        exif = _without_previews(tags)
         decoded = _read(payload, image, exif)
-    except (OSError, SyntaxError, ValueError, struct.error) as error:
+    except (*heif.DECODING_ERRORS, struct.error) as error:
         raise FrameError(f"the {image.format} image is cut short or corrupt") from error
     samples = decoded.samples
     mirror, turn = _UPRIGHT.get(1 if decoded.turned else exif.get(_ORIENTATION, 1), (False, 0))
@@ -100,15 +104,21 @@ def decode(payload: bytes, set_upright: bool = False, mosaic: str | None = None)
     return Still(samples, picture, "JPEG" if is_jpeg else str(image.format), decoded.write)
 
 
-def _read(payload: bytes, image: Image.Image, exif: Image.Exif) -> _Decoded:
+def _read(payload: bytes, image: Image.Image | heif.Heic, exif: Image.Exif) -> _Decoded:
+    if isinstance(image, heif.Heic):
+        samples, encode = image.read(exif)
+        return _Decoded(samples, "rgb", encode)
     if isinstance(image, JpegImagePlugin.JpegImageFile):
         return _read_jpeg(image, exif)
     if getattr(image, "is_animated", False):
         raise FrameError(f"the {image.format} image has several pages or frames")
+    if image.format == "AVIF":
+        samples, encode = heif.read_avif(payload, image, exif)
+        return _Decoded(samples, "rgb", encode)
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         write = partial(tiff.write, alpha=tiff.alpha_kind(image.tag_v2))
-        if (samples := tiff.read(payload, image.tag_v2)) is not None:
-            return _Decoded(samples, "rgb", write)
+        if (stored := tiff.read(payload, image.tag_v2)) is not None:
+            return _Decoded(stored, "rgb", write)
         if image.mode in ("LA", "RGBA", "PA"):  # Lossy, or with a palette. Pillow turns it.
             samples = np.array(image.convert("LA" if image.mode == "LA" else "RGBA"))
             return _Decoded(samples, "rgb", partial(tiff.write, alpha=2), turned=True)

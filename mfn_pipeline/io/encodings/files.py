@@ -18,8 +18,10 @@ def read_mask(path: Path) -> Bytes:
         raise FrameError(f"cannot read the mask {path}: {error.strerror}") from error
     except FrameError as error:
         raise FrameError(f"cannot read the mask {path}: {error}") from error
-    if still.format == "JPEG":
-        raise FrameError(f"the mask {path} is a JPEG, whose black is not exact; save it as a PNG")
+    if still.format in ("JPEG", "HEIC", "AVIF"):
+        raise FrameError(
+            f"the mask {path} is in {still.format}, whose black is not exact; save it as a PNG"
+        )
     colours = 1 if still.samples.shape[2] < 3 else 3
     marked: Bytes = np.asarray(still.samples[..., :colours].any(axis=2))
     if still.picture.alpha is not None and not still.picture.alpha.all():
