@@ -16,9 +16,12 @@ import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.stages.aura.keyframes import scene_of, window_of
 from mfn_pipeline.stages.aura.search import EFFORTS, search
+from mfn_pipeline.stages.holes import open_holes
+from mfn_pipeline.stages.records import FrameState
 from mfn_pipeline.tiles import Box, boxes_of
 
 SCENES, SEARCHES = 100, 10
@@ -68,20 +71,21 @@ def paste(
 def shadows(pipeline: Pipeline, folders: list[Path], seed: int) -> None:
     random, objects = np.random.default_rng(seed), list(cutouts(folders[0]))
     streets = [image for folder in folders[1:] for _, image in images(folder)]
-    errors = defaultdict(list)
+    errors, margin = defaultdict(list), pipeline.settings.margin
     for _ in range(SCENES):
         street = streets[random.integers(len(streets))]
         frame, mask = paste(street, objects[random.integers(len(objects))], random)
         # Every method starts from the true outline, with the usual margin.
-        view, box = pipeline.detect(frame), Box.around(mask)
-        coarse = cv2.resize(mask, view.labels.shape[::-1], interpolation=cv2.INTER_AREA) > 0
-        view = replace(view, found=(coarse * np.uint8(2)).copy)
-        results = {"AURA": pipeline.camera_pipeline().clean(view, 0).image}
+        grid, box = pipeline.detector([frame])[0].shape, Box.around(mask)
+        labels = (cv2.resize(mask, grid[::-1], interpolation=cv2.INTER_AREA) > 0) * np.uint8(2)
+        state = FrameState(replace(Camera().frame(frame), labels=labels), 0, margin, labels)
+        open_holes(state)
+        results = {"AURA": pipeline.camera_pipeline().clean(state.frame, 0).image}
         for index, (side, down) in enumerate(DILATIONS):
             across, below = round(side * box.height), round(down * box.height)
             above = below if index < 5 else 0
             kernel = np.ones((above + below + 1, 2 * across + 1), np.uint8)
-            holes = cv2.dilate(view.holes(), kernel, anchor=(across, below))
+            holes = cv2.dilate(state.holes, kernel, anchor=(across, below))
             results[f"{'even' if index < 5 else 'downward'} {side} {down}"] = pipeline.filler(
                 frame, holes
             )
@@ -97,7 +101,7 @@ def budget(pipeline: Pipeline, folder: Path) -> None:
     """The largest object of each frame, in the first frames that have one of a useful size."""
     rows: list[list[list[float]]] = []
     for _, frame in images(folder):
-        holes = pipeline.detect(frame).holes()
+        holes = pipeline.holes(frame)
         boxes = [b for b in boxes_of(holes) if 0.15 < b.height / len(frame) < 0.5]
         if boxes and len(rows) < SEARCHES:
             scene = scene_of(frame, holes, boxes[0], pipeline.filler.tile)

@@ -4,12 +4,8 @@ import re
 import shutil
 import subprocess
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
-from importlib import import_module
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import psutil
@@ -17,17 +13,10 @@ import psutil
 import streets
 from mfn_pipeline.api import Cleaner
 from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.camera.cleaned import STAGES
 
 Figures = dict[str, float]
 WARM_UP = 4
-_STAGES = {
-    "detect": ("detect", "Detector.__call__"),
-    "flow": ("temporal.shot", "Shot._measure"),
-    "geometry": ("temporal.shot", "fit_street"),
-    "AURA": ("aura.searcher", "Searcher._search"),
-    "recover": ("temporal.sequence", "recover"),
-    "fill": ("temporal.steady", "SteadyFill.fill"),
-}
 
 
 def frame_by_frame(work: Callable[[int], object], count: int, warm_up: int = WARM_UP) -> Figures:
@@ -41,28 +30,14 @@ def frame_by_frame(work: Callable[[int], object], count: int, warm_up: int = WAR
 
 
 def python_live(frames: list[Bytes], folder: Path) -> Figures:
-    """With each stage's milliseconds. Detection and flow overlap, so they add up to more."""
-    spent: Counter[str] = Counter()
-    for stage, (module, name) in _STAGES.items():
-        _clock(import_module(f"mfn_pipeline.{module}"), name, stage, spent)
-    cleaner = Cleaner()
-    spent.clear()
-    figures = frame_by_frame(lambda n: cleaner.clean(frames[n], n / streets.FPS), len(frames))
-    return figures | {stage: spent[stage] / len(frames) / 1e6 for stage in _STAGES}
+    """With each stage's milliseconds."""
+    cleaner, spent = Cleaner(), []
 
+    def work(index: int) -> None:
+        spent.append(cleaner.clean(frames[index], index / streets.FPS).seconds)
 
-def _clock(module: Any, name: str, stage: str, spent: Counter[str]) -> None:
-    path, _, attribute = name.rpartition(".")
-    owner = attrgetter(path)(module) if path else module
-    original = getattr(owner, attribute)
-
-    def timed(*arguments: Any) -> Any:
-        started = time.perf_counter_ns()
-        result = list(original(*arguments)) if stage == "recover" else original(*arguments)
-        spent[stage] += time.perf_counter_ns() - started
-        return result
-
-    setattr(owner, attribute, timed)
+    figures = frame_by_frame(work, len(frames))
+    return figures | {name: 1000 * np.mean([s[name] for s in spent[WARM_UP:]]) for name in STAGES}
 
 
 def python_offline(frames: list[Bytes], folder: Path) -> Figures:

@@ -15,7 +15,7 @@ _PAPER_FRAMES = 5
 
 def _our_masks(frames: list[Bytes]) -> list[Bytes]:
     pipeline = Pipeline()
-    return [pipeline.detect(frame).holes() for frame in frames]
+    return [pipeline.holes(frame) for frame in frames]
 
 
 def yolo_and_telea(frames: list[Bytes], folder: Path) -> Figures:

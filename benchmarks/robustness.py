@@ -66,7 +66,7 @@ def small_people(
             at, shape = np.s_[y : y + TALL, x : x + size[0]], shrink(person.shape, size) > 127
             frame[at][shape] = shrink(person.image, size)[shape]
             places.append((at, shape))
-        holes = pipeline.detect(frame).holes() > 0
+        holes = pipeline.holes(frame) > 0
         covered += [holes[at][shape].mean() >= 0.9 for at, shape in places]
     return float(np.mean(covered))
 
@@ -85,7 +85,7 @@ def main() -> None:
         for name, change in CHANGES.items():
             recall = Recall()
             for image, mask in (change(*pair) for pair in pairs):
-                recall.add(mask, pipeline.detect(image).holes())
+                recall.add(mask, pipeline.holes(image))
             figures = (f"{key} {recall.result()[key]:.3f}" for key in ("objects", "background"))
             print(f"{folder.name}, {name}:", *figures, flush=True)
         found = (found for image, mask in pairs for found in cutouts_in(image, mask, [PERSON]))

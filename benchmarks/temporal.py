@@ -8,16 +8,19 @@ the frame high, and is covered if 90% of it is replaced.
 
 import sys
 from dataclasses import replace
-from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.camera.frame import Cleaned, Frame
+from mfn_pipeline.arrays import Bytes, Labels
+from mfn_pipeline.camera.cleaned import Cleaned
+from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.camera.pipeline import Pipeline
-from mfn_pipeline.stages.fields import coordinates, sample
+from mfn_pipeline.stages.grid import coordinates, sample
+from mfn_pipeline.stages.records import Frame
+from mfn_pipeline.tiles import boxes_of
 from mfn_training.evaluation.privacy import Recall
 
 
@@ -40,42 +43,50 @@ def flicker(results: list[Cleaned], holes: list[Bytes]) -> float:
     return float(np.concatenate(errors).mean())
 
 
-def blanked(views: list[Frame]) -> list[Frame]:
-    """The detector finds nothing in a random fifth of the frames, in runs of up to three."""
-    random, lost = np.random.default_rng(0), np.zeros(len(views), bool)
+def spoilt(found: list[Labels], clip: bool) -> list[Labels]:
+    """In a random fifth of the frames, in runs of up to three, nothing is found.
+
+    With `clip`, each object loses only its upper half there.
+    """
+    random, lost = np.random.default_rng(0), np.zeros(len(found), bool)
     while lost.mean() < 0.2:
-        start, length = int(random.integers(1, len(views) - 3)), int(random.integers(1, 4))
+        start, length = int(random.integers(1, len(found) - 3)), int(random.integers(1, 4))
         if not lost[start - 1 : start + length + 1].any():
             lost[start : start + length] = True
-    return [
-        replace(v, found=partial(np.zeros_like, v.labels)) if gone else v
-        for v, gone in zip(views, lost, strict=True)
-    ]
+    results = [labels.copy() for labels in found]
+    for labels in compress(results, lost):
+        for box in boxes_of(labels):
+            labels[box._replace(height=box.height // (1 + clip)).slices] = 0
+    return results
 
 
 def main() -> None:
     folder, fps, pipeline = Path(sys.argv[1]), float(sys.argv[2]), Pipeline()
-    views = [
-        pipeline.detect(np.asarray(cv2.imread(str(p)))) for p in sorted(folder.glob("images/*"))
-    ]
-    labels = [np.asarray(cv2.imread(str(p), 0)) for p in sorted(folder.glob("masks/*"))]
-    stills = [pipeline.camera_pipeline().clean(view, 0) for view in views]
+    images = [np.asarray(cv2.imread(str(p))) for p in sorted(folder.glob("images/*"))]
+    truths = [np.asarray(cv2.imread(str(p), 0)) for p in sorted(folder.glob("masks/*"))]
+    found = pipeline.detector.graded(images)
 
-    def run(given: list[Frame], offline: bool) -> list[Cleaned]:
-        sequence = pipeline.camera_pipeline()
+    def frames(labels: list[Labels]) -> list[Frame]:
+        pairs = zip(images, labels, strict=True)
+        return [replace(Camera().frame(image), labels=given) for image, given in pairs]
+
+    def run(labels: list[Labels], offline: bool) -> list[Cleaned]:
+        loop, timed = pipeline.camera_pipeline(), list(enumerate(frames(labels)))
         if not offline:
-            return [sequence.clean(view, index / fps) for index, view in enumerate(given)]
-        shots = [sequence.add(view, index / fps) for index, view in enumerate(given)]
-        return [sequence.finish(shot) for shot in shots]
+            return [loop.clean(frame, index / fps) for index, frame in timed]
+        waiting = [loop.start(frame, index / fps).analyse() for index, frame in timed]
+        return [pending.finish() for pending in waiting]
 
+    stills = [pipeline.camera_pipeline().clean(frame, 0) for frame in frames(found)]
     holes = [still.provenance for still in stills]
-    print(f"stills: covered {covered(stills, labels):.4f}, flicker {flicker(stills, holes):.1f}")
+    print(f"stills: covered {covered(stills, truths):.4f}, flicker {flicker(stills, holes):.1f}")
     for name, offline in (("offline", True), ("live", False)):
-        results = run(views, offline)
+        results = run(found, offline)
+        blanked, clipped = (covered(run(spoilt(found, c), offline), truths) for c in (False, True))
         print(
-            f"{name}: covered {covered(results, labels):.4f}, "
+            f"{name}: covered {covered(results, truths):.4f}, "
             f"flicker {flicker(results, holes):.1f}, "
-            f"covered when blanked {covered(run(blanked(views), offline), labels):.4f}"
+            f"covered when blanked {blanked:.4f} and when clipped {clipped:.4f}"
         )
 
 

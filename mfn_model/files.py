@@ -10,8 +10,14 @@ HEAD, PLATE = 3, 4
 """In training masks only. A graph labels them as the person or vehicle they belong to."""
 SURE = 4
 """Added to a label that is beyond doubt. Cleaning takes every label, and the audit only these."""
+KIND = SURE - 1
+"""The bits of a label that hold its class."""
 TURN = 8
 """Added to every label, once for each clockwise quarter turn that would set the frame upright."""
+VETOED = 32
+"""Added where the CNN stream alone sees an object, and the two streams together see none."""
+VIT_FEATURES = "vit_features"
+"""The name, in a graph, of the one tensor that passes from the ViT stream to the rest."""
 
 CNN_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 VIT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"

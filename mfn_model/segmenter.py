@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mfn_model.files import INVALID, PERSON, SURE, TURN, VEHICLE
+from mfn_model.files import INVALID, PERSON, SURE, TURN, VEHICLE, VETOED
 
 _MID_GREY = 0.42
 _MOST_ROOTS = 1.5
@@ -41,6 +41,8 @@ class Thresholds(NamedTuple):
     """For a head or a plate, which needs no core."""
     upright: float = 0.3
     """A frame that is less likely than this to be upright is reported as turned."""
+    cnn_only: float = 0.6
+    """An object of the CNN stream alone, if the fusion has none near it, is reported as vetoed."""
 
 
 class Scores(NamedTuple):
@@ -89,6 +91,10 @@ class Segmenter(nn.Module):
             labels = torch.where(head > least.part, float(PERSON), labels)
             surest = torch.maximum(surest, torch.maximum(head, plate))
             size = size + scores.parts.float().abs().sum(1)
+        if scores.cnn_only is not None:
+            is_seen = 1 - scores.cnn_only.float().softmax(1)[:, 0] > least.cnn_only
+            is_clear = _spread(labels[:, None], 1)[:, 0] == 0
+            labels = labels + is_seen.float() * is_clear.float() * VETOED
         labels = labels + (surest > least.sure).float() * SURE
         if scores.turns is not None:
             turns = scores.turns.float().softmax(1)

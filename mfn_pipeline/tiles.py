@@ -21,9 +21,10 @@ class Box(NamedTuple):
     @classmethod
     def around(cls, mask: Bytes) -> "Box":
         """Around all that is not zero. OpenCV 4.8's `boundingRect` can leave some of it out."""
-        rows, columns = (np.flatnonzero(mask.max(axis)).tolist() for axis in (1, 0))
+        rows = mask.max(1).nonzero()[0].tolist()
         if not rows:
             return cls(0, 0, 0, 0)
+        columns = mask[rows[0] : rows[-1] + 1].max(0).nonzero()[0].tolist()
         return cls(columns[0], rows[0], columns[-1] + 1 - columns[0], rows[-1] + 1 - rows[0])
 
     @property
@@ -36,9 +37,27 @@ class Box(NamedTuple):
             for ours, theirs in zip(self.slices, other.slices, strict=True)
         )
 
+    def joined(self, other: "Box") -> "Box":
+        """The least box that holds both. An empty box adds nothing."""
+        if not (self.width and other.width):
+            return self if self.width else other
+        left, top = min(self.left, other.left), min(self.top, other.top)
+        right = max(self.left + self.width, other.left + other.width)
+        bottom = max(self.top + self.height, other.top + other.height)
+        return Box(left, top, right - left, bottom - top)
+
+    def iou(self, other: "Box") -> float:
+        across = min(self.left + self.width, other.left + other.width) - max(self.left, other.left)
+        down = min(self.top + self.height, other.top + other.height) - max(self.top, other.top)
+        shared = max(across, 0) * max(down, 0)
+        return shared / (self.width * self.height + other.width * other.height - shared)
+
+    def moved(self, across: int, down: int) -> "Box":
+        return Box(self.left + across, self.top + down, self.width, self.height)
+
     def within(self, outer: "Box") -> "Box":
         """This box, measured from the corner of another."""
-        return self._replace(left=self.left - outer.left, top=self.top - outer.top)
+        return self.moved(-outer.left, -outer.top)
 
     def grown(self, by: int, shape: tuple[int, ...]) -> "Box":
         """This box with `by` pixels more on each side, cut to a frame of `shape`."""

@@ -1,21 +1,23 @@
 """Small drives with marked objects, whose masks the tests choose in place of a detector's."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from mfn_model import files
-from mfn_pipeline.camera.frame import Frame
 from mfn_pipeline.camera.mounting import Camera
 
 HEIGHT, WIDTH = 288, 384
 LABEL_GRID = 150, 112
 
 
-def seen(frame, mask, given=False):
-    """A view in which exactly `mask` was detected, or was given."""
-    size = (256, 192) if given else LABEL_GRID
-    labels = (cv2.resize(mask, size, interpolation=cv2.INTER_AREA) > 0) * np.uint8(files.VEHICLE)
-    return Frame(frame, lambda: labels, mask if given else None, Camera(), 0, (1, 1), 0.004)
+def seen(image, mask, given=False, camera=None, label=files.VEHICLE + files.SURE):
+    """A frame in which exactly `mask` was detected, or was given."""
+    if given:
+        return Camera().frame(image, mask)
+    found = cv2.resize(mask, LABEL_GRID, interpolation=cv2.INTER_AREA) > 0
+    return replace((camera or Camera()).frame(image), labels=found * np.uint8(label))
 
 
 def rectangle(left, top, width, height):
@@ -47,9 +49,9 @@ def magenta(image):
     return np.minimum(blue, red) - green
 
 
-def run(pipeline, views, offline=True, times=None):
-    sequence, times = pipeline.camera_pipeline(), times or [i / 10 for i in range(len(views))]
+def run(pipeline, frames, offline=True, times=None):
+    loop, times = pipeline.camera_pipeline(), times or [i / 10 for i in range(len(frames))]
+    pairs = list(zip(frames, times, strict=True))
     if not offline:
-        return [sequence.clean(view, time) for view, time in zip(views, times, strict=True)]
-    shots = [sequence.add(view, time) for view, time in zip(views, times, strict=True)]
-    return [sequence.finish(shot) for shot in shots]
+        return [loop.clean(*pair) for pair in pairs]
+    return [pending.finish() for pending in [loop.start(*pair).analyse() for pair in pairs]]

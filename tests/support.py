@@ -39,9 +39,9 @@ class Faulty:
         self.batch = engine.batch
         self.on, self.inputs = True, []
 
-    def run(self, batch):
+    def run(self, batch, cache=None):
         self.inputs.append(batch)
-        result = self.engine.run(batch)
+        result = self.engine.run(batch, cache)
         if self.on and self.fault == "exception":
             raise RuntimeError(f"a message that quotes pixels: {batch}")
         if self.on and self.fault == "blind":
@@ -102,7 +102,7 @@ def addresses_reached(arguments, folder):
 def clean_message(pipeline, message):
     """The cleaned `data` field and the provenance."""
     picture, data = open_message(message)
-    cleaned = pipeline.camera_pipeline().clean(pipeline.detect_picture(picture, Camera()), 0)
+    cleaned = pipeline.camera_pipeline().clean(Camera().frame_of(picture), 0)
     picture.paint(cleaned.image, cleaned.provenance)
     return data(), cleaned.provenance
 

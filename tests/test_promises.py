@@ -11,7 +11,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from mfn_model import files
-from mfn_pipeline.camera.frame import SYNTHESISED, UNTOUCHED
+from mfn_pipeline.camera.cleaned import SYNTHESISED, UNTOUCHED
 from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.engines.graph import MOST_ASPECT
 from mfn_pipeline.errors import HUNG, EngineError, reason
@@ -25,7 +25,7 @@ import time
 from mfn_pipeline.cli.main import main
 from mfn_pipeline.engines.openvino_engine import OpenVINOEngine as Engine
 run = Engine.run
-Engine.run = lambda self, batch: time.sleep(600) if batch.shape[3] == 4 else run(self, batch)
+Engine.run = lambda self, batch, _: time.sleep(600) if batch.shape[3] == 4 else run(self, batch)
 main()
 """
 
@@ -84,11 +84,11 @@ def test_the_detector_is_checked_each_minute_in_a_busy_street(
 ):
     pipeline.clean(np.zeros_like(street))
     spy = break_stage("detector", None)
-    assert pipeline.detect(street).labels.any()
+    assert pipeline.holes(street).any()
     assert len(spy.inputs) == 1
     later = canary.time.monotonic() + canary.CHECK_EVERY_S
     monkeypatch.setattr(canary.time, "monotonic", lambda: later)
-    assert pipeline.detect(street).labels.any()
+    assert pipeline.holes(street).any()
     assert len(spy.inputs) == 3
 
 
@@ -96,7 +96,7 @@ def test_the_detector_is_checked_each_minute_in_a_busy_street(
 def test_an_engine_that_is_blind_only_as_it_runs_live_is_caught(pipeline, street, broken):
     real = pipeline.detector.engine
 
-    def run(batch):
+    def run(batch, cache):
         labels = real.run(batch)
         if broken == "shape" and batch.shape[1] == pipeline.detector.graph.side:
             labels[:] = 0

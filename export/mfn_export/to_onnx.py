@@ -11,7 +11,7 @@ import onnx_ir
 import torch
 from onnxscript import optimizer
 
-from mfn_model.files import FORMAT
+from mfn_model.files import FORMAT, VIT_FEATURES
 from mfn_model.mfn import MFN
 from mfn_model.store import SCALE, STEPS, Network
 
@@ -44,6 +44,8 @@ def write_graph(network: Network, architecture: str, path: Path) -> None:
         )
     assert program
     _simplify(program.model)
+    if architecture == "two_stream":
+        _name_vit_features(program.model)
     model = program.model_proto
     # The tracer's notes hold source paths, and are larger than the weights.
     graph = model.graph
@@ -65,6 +67,14 @@ def _simplify(model: onnx_ir.Model) -> None:
         should_fold=lambda node: None if weights.isdisjoint(node.inputs) else False,
     )
     optimizer.remove_unused_nodes(model)
+
+
+def _name_vit_features(model: onnx_ir.Model) -> None:
+    """A slow engine cuts the graph there, to run the ViT on some frames only."""
+    ((reader, _),) = model.graph.initializers["adapt.0.0.weight"].uses()
+    features = reader.inputs[0]
+    assert features
+    features.name = VIT_FEATURES
 
 
 def _store_vit_in_8_bits(graph: onnx.GraphProto) -> None:

@@ -13,7 +13,7 @@ from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.audit.findings import Finding, detect
 from mfn_pipeline.audit.pictures import as_shown, redacted
 from mfn_pipeline.audit.strays import risk_of
-from mfn_pipeline.camera.frame import RECOVERED, SYNTHESISED, UNTOUCHED
+from mfn_pipeline.camera.cleaned import RECOVERED, SYNTHESISED, UNTOUCHED
 from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.errors import FrameError, MfnError, reason
 from mfn_pipeline.io import manifest

@@ -1,13 +1,19 @@
-"""One camera's settings, with its masks loaded."""
+"""One camera's settings, with its masks loaded, and how its images become upright frames."""
 
 from pathlib import Path
 
 import cv2
+import numpy as np
 
-from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.arrays import Bgr, Mask
+from mfn_pipeline.engines.graph import MOST_ASPECT
 from mfn_pipeline.errors import FrameError
 from mfn_pipeline.io.encodings.files import read_mask
+from mfn_pipeline.io.encodings.picture import Picture
 from mfn_pipeline.settings import CameraSettings
+from mfn_pipeline.stages.grid import mask_of
+from mfn_pipeline.stages.records import Frame
+from mfn_pipeline.tiles import turned
 
 _ASPECT_TOLERANCE = 0.02
 
@@ -19,7 +25,7 @@ class FixedMask:
         self.path = path
         self._drawn = self._fitted = read_mask(path)
 
-    def fit(self, height: int, width: int) -> Bytes:
+    def fit(self, height: int, width: int) -> Mask:
         if self._fitted.shape != (height, width):
             rows, columns = self._drawn.shape
             if abs(columns * height / (rows * width) - 1) > _ASPECT_TOLERANCE:
@@ -39,3 +45,32 @@ class Camera:
             FixedMask(Path(name).expanduser().absolute()) if name else None
             for name in (settings.keep, settings.always_remove)
         )
+
+    def frame(self, image: Bgr, mask: Mask | None = None) -> Frame:
+        """From a copy of `image`. With a `mask`, exactly that is removed. Raises `FrameError`."""
+        if not isinstance(image, np.ndarray):
+            raise FrameError(f"a frame must be an array, not {type(image).__name__}")
+        if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            raise FrameError(f"a frame must be HxWx3 uint8, not {image.shape} {image.dtype}")
+        return self._upright(image.copy(), mask, self.rotation, (1, 1))
+
+    def frame_of(self, picture: Picture, mask: Mask | None = None) -> Frame:
+        """With no copy: the loop may fill the holes of `picture.bgr` itself."""
+        image = np.require(picture.bgr, requirements=["C", "W"])
+        return self._upright(image, mask, self.rotation + picture.rotation, picture.cell)
+
+    def _upright(
+        self, image: Bgr, mask: Mask | None, rotation: int, cell: tuple[int, int]
+    ) -> Frame:
+        height, width = image.shape[:2]
+        if max(height, width) > MOST_ASPECT * min(height, width):
+            raise FrameError(f"{width}x{height} is more elongated than {MOST_ASPECT}:1")
+        if mask is not None and mask.shape != (height, width):
+            size = f"{mask.shape[1]}x{mask.shape[0]}"
+            raise FrameError(f"the mask is {size}, the frame {width}x{height}")
+        keep, always_remove = (
+            turned(fixed.fit(height, width), rotation) if fixed else None
+            for fixed in (self.keep, self.always_remove)
+        )
+        given = None if mask is None else turned(mask_of(mask != 0), rotation)
+        return Frame(turned(image, rotation), rotation, cell, keep, always_remove, given)

@@ -56,6 +56,9 @@ def run(
         f"{total['recovered']:.1%} of pixels recovered and {total['synthesised']:.1%} synthesised, "
         f"{report.cleaned / seconds:.1f} frames/s on {job.pipeline.detector.engine.name}."
     )
+    if report.cleaned:
+        times = (f"{name} {1000 * s / report.cleaned:.1f}" for name, s in report.seconds.items())
+        print(f"Milliseconds a frame: {', '.join(times)}.")
     for note in report.notes:
         print(note)
     for line in report.withheld_lines():

@@ -11,6 +11,7 @@ from typing import Any
 import cv2
 import typer
 
+from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.cli.options import read_settings, with_settings
 from mfn_pipeline.engines.choice import best_engine, gpu_count, obstacle
@@ -65,9 +66,9 @@ def _check(settings: Settings) -> Iterator[str]:
             yield f"{stage.graph.role}: {result}"
     for height in _HEIGHTS:
         frames = [cv2.resize(frame, (height * 16 // 9, height)) for frame in read_frames(CLIP)]
-        sequence, times = pipeline.camera_pipeline(), []
+        loop, camera, times = pipeline.camera_pipeline(), Camera(), []
         for index, frame in enumerate(frames):
-            sequence.clean(pipeline.detect(frame), index / 10)
+            loop.clean(camera.frame(frame), index / 10)
             times.append(time.perf_counter())
         rate = (len(times) - 1 - _WARM_UP_FRAMES) / (times[-1] - times[_WARM_UP_FRAMES])
         yield f"{rate:.1f} frames/s at {height}p, on the bundled clip"

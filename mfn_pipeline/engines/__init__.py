@@ -7,7 +7,7 @@ import numpy as np
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.engines.choice import GPU_ENGINES, best_engine
-from mfn_pipeline.engines.graph import Graph
+from mfn_pipeline.engines.graph import Graph, VitCache
 from mfn_pipeline.errors import EngineError
 
 log = logging.getLogger(__name__)
@@ -20,8 +20,12 @@ class Engine(Protocol):
     batch: int
     """How many inputs it runs at once. It takes any number."""
 
-    def run(self, batch: Bytes) -> Bytes:
-        """Bytes in, bytes out. The result is the caller's own. One thread at a time."""
+    def run(self, batch: Bytes, cache: VitCache | None = None) -> Bytes:
+        """Bytes in, bytes out. The result is the caller's own. One thread at a time.
+
+        For a batch of one, a slow engine takes the ViT's answer from `cache`, or else puts it
+        there. Other engines leave it empty.
+        """
 
 
 def open_engine(graph: Graph, kind: str, threads: int = 0) -> Engine:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from mfn_model.files import FORMAT
+from mfn_model.files import FORMAT, VIT_FEATURES
+from mfn_pipeline.arrays import Samples
 from mfn_pipeline.engines import onnx_model
 from mfn_pipeline.errors import MfnError
 
@@ -22,6 +23,13 @@ class ForeignGraph(MfnError):
     """An Ultralytics model, which only its own loader can run."""
 
 
+@dataclass
+class VitCache:
+    """The ViT stream's answer for one picture."""
+
+    features: Samples | None = None
+
+
 @dataclass(frozen=True)
 class Graph:
     path: Path
@@ -29,6 +37,8 @@ class Graph:
     side: int
     """A detector's short side, or an inpainter's tile."""
     stride: int
+    has_streams: bool = False
+    """Whether it can be cut in two at `VIT_FEATURES`."""
 
     @classmethod
     def read(cls, path: Path) -> "Graph":
@@ -44,7 +54,8 @@ class Graph:
             raise foreign
         if facts.get("format") != FORMAT:
             raise MfnError(f"{path} is not a graph in format {FORMAT} of `mfn export`")
-        return cls(path, facts["role"], int(facts["side"]), int(facts["stride"]))
+        has_streams = any(VIT_FEATURES in node.output for node in model.graph.node)
+        return cls(path, facts["role"], int(facts["side"]), int(facts["stride"]), has_streams)
 
     def rounded(self, shape: tuple[int, ...], scale: float) -> tuple[int, int]:
         """The width and height that the graph takes for a frame of `shape`, scaled."""

@@ -2,14 +2,16 @@
 
 import io
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from mfn_model.files import VIT_FEATURES
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.atomic_output import staged
-from mfn_pipeline.engines.graph import Graph, cached
+from mfn_pipeline.engines.graph import Graph, VitCache, cached
 from mfn_pipeline.errors import MfnError
 
 # Importing OpenVINO sends a usage event, unless this module is unavailable.
@@ -27,26 +29,52 @@ class OpenVINOEngine:
         # Unpinned threads share the cores with decoding, encoding and other nodes.
         options: dict[str, object] = {"ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": threads}
         options |= {"INFERENCE_PRECISION_HINT": "f32"} if exact else {}
-        self._request = _compiled(graph, options).create_infer_request()
+        self._vit = _request(graph, _vit_stream, options) if graph.has_streams else None
+        self._rest = _request(graph, _fusion if graph.has_streams else _whole, options)
 
-    def run(self, batch: Bytes) -> Bytes:
-        results = [self._request.infer(one[None], share_inputs=True)[0] for one in batch]
-        return np.concatenate(results)
+    def run(self, batch: Bytes, cache: VitCache | None = None) -> Bytes:
+        return np.concatenate([self._one(one[None], cache or VitCache()) for one in batch])
+
+    def _one(self, image: Bytes, cache: VitCache) -> Bytes:
+        if self._vit and cache.features is None:
+            cache.features = self._vit.infer(image, share_inputs=True)[0]
+        inputs = [image, cache.features] if self._vit else image
+        result: Bytes = self._rest.infer(inputs, share_inputs=True)[0]
+        return result
 
 
-def _compiled(graph: Graph, options: dict[str, object]) -> Any:
+def _whole(model: Any) -> Any:
+    return model
+
+
+def _vit_stream(model: Any) -> Any:
+    return openvino.Model([model.add_outputs(VIT_FEATURES)[0].node], model.get_parameters())
+
+
+def _fusion(model: Any) -> Any:
+    """All but the ViT, whose answer becomes a second input."""
+    results = model.get_results()
+    features = model.add_outputs(VIT_FEATURES)[0].node.input_value(0)
+    given = openvino.op.Parameter(features.get_element_type(), features.get_partial_shape())
+    features.replace(given.output(0))
+    return openvino.Model(results, [*model.get_parameters(), given])
+
+
+def _request(graph: Graph, part: Callable[[Any], Any], options: dict[str, object]) -> Any:
     """From the cache where it can be. A cache that cannot be read or written only costs time."""
     core = openvino.Core()
     processor = [
         core.get_property("CPU", p) for p in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
     ]
     keys = openvino.get_version(), str(processor), str(options.get("INFERENCE_PRECISION_HINT"))
-    path = cached(graph.path, ".openvino", *keys)
+    path = cached(graph.path, ".openvino", *keys, part.__name__)
     with suppress(OSError, RuntimeError):
-        return core.import_model(io.BytesIO(path.read_bytes()), "CPU", options)
+        return core.import_model(
+            io.BytesIO(path.read_bytes()), "CPU", options
+        ).create_infer_request()
     model = core.read_model(graph.path)
     model.reshape([1, *list(model.input().partial_shape)[1:]])
-    compiled = core.compile_model(model, "CPU", options)
+    compiled = core.compile_model(part(model), "CPU", options)
     with suppress(OSError, MfnError), staged(path, replace=True) as draft:
         draft.write_bytes(compiled.export_model().getvalue())
-    return compiled
+    return compiled.create_infer_request()

@@ -10,7 +10,7 @@ import tensorrt
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.atomic_output import staged
 from mfn_pipeline.engines import cuda, gpu_lock
-from mfn_pipeline.engines.graph import MOST_BATCH, Graph, cached
+from mfn_pipeline.engines.graph import MOST_BATCH, Graph, VitCache, cached
 from mfn_pipeline.engines.replay import Replay, Replays, Shape
 from mfn_pipeline.engines.tensorrt_build import build, logger
 from mfn_pipeline.errors import EngineError
@@ -44,7 +44,7 @@ class TensorRTEngine:
 
     @gpu_lock.shared()
     @cuda.context()
-    def run(self, batch: Bytes) -> Bytes:
+    def run(self, batch: Bytes, cache: VitCache | None = None) -> Bytes:
         return self._replays(batch)
 
     def _load(self, graph: Graph) -> Any:

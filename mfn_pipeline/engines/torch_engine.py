@@ -7,7 +7,7 @@ import torch
 from mfn_model import store
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.engines import gpu_lock
-from mfn_pipeline.engines.graph import MOST_BATCH
+from mfn_pipeline.engines.graph import MOST_BATCH, VitCache
 from mfn_pipeline.engines.replay import Replay, Replays, Shape
 
 _WARM_UP_RUNS = 3
@@ -19,7 +19,7 @@ class ReferenceEngine:
     def __init__(self, weights: Path, two_scales: bool = False) -> None:
         self._network = store.load(weights, two_scales)[0]
 
-    def run(self, batch: Bytes) -> Bytes:
+    def run(self, batch: Bytes, cache: VitCache | None = None) -> Bytes:
         with torch.inference_mode():
             return (
                 torch.cat([self._network(one) for one in torch.split(torch.tensor(batch), 1)])
@@ -40,7 +40,7 @@ class CudaEngine:
         torch.cuda.synchronize()
         self._replays = Replays(self._record, lambda shape: MOST_BATCH)
 
-    def run(self, batch: Bytes) -> Bytes:
+    def run(self, batch: Bytes, cache: VitCache | None = None) -> Bytes:
         with torch.no_grad(), torch.cuda.stream(self._stream):
             return self._replays(batch)
 

@@ -12,7 +12,7 @@ from mfn_model.files import PERSON, SURE, VEHICLE
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.classes import kind_of
 from mfn_pipeline.engines import gpu_lock
-from mfn_pipeline.engines.graph import Graph
+from mfn_pipeline.engines.graph import Graph, VitCache
 from mfn_pipeline.errors import EngineError
 from mfn_pipeline.tiles import shrink
 
@@ -57,7 +57,7 @@ class UltralyticsEngine:
         self.graph = Graph(path, "detector", max(round(side / _STRIDE), 6) * _STRIDE, _STRIDE)
 
     @gpu_lock.shared()
-    def run(self, batch: Bytes) -> Bytes:
+    def run(self, batch: Bytes, cache: VitCache | None = None) -> Bytes:
         return np.stack([self._labels(image) for image in batch])
 
     def _predict(self, image: Bytes) -> Any:

@@ -17,6 +17,7 @@ import numpy as np
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.engines import Engine
+from mfn_pipeline.engines.graph import VitCache
 from mfn_pipeline.errors import HUNG, EngineError
 
 _TICK_S = 0.25
@@ -53,14 +54,14 @@ class Watched:
         threading.Thread(None, _serve, "mfn_engine", [self._calls], daemon=True).start()
         threading.Thread(None, self._watch, "mfn_watch", [weakref.ref(self)], daemon=True).start()
 
-    def run(self, batch: Bytes) -> Bytes:
+    def run(self, batch: Bytes, cache: VitCache | None = None) -> Bytes:
         """Raises `EngineError` when the deadline passes, and until the late call has returned."""
         if _exits:
-            return self._run(batch)
+            return self._run(batch, cache)
         if self._running is self._overdue:
             raise EngineError(self._complaint)
         result: futures.Future[Bytes] = futures.Future()
-        self._calls.put((partial(self._run, batch), result))
+        self._calls.put((partial(self._run, batch, cache), result))
         while not futures.wait([result], _TICK_S).done:
             if self._running is self._overdue:
                 result.cancel()
@@ -70,13 +71,13 @@ class Watched:
         finally:
             del result  # An error's traceback would otherwise hold the future that holds the error.
 
-    def _run(self, batch: Bytes) -> Bytes:
+    def _run(self, batch: Bytes, cache: VitCache | None) -> Bytes:
         with self._turn:
             try:
                 results = []
                 for start in range(0, len(batch), self.batch):
                     self._running = object()
-                    results.append(self._engine.run(batch[start : start + self.batch]))
+                    results.append(self._engine.run(batch[start : start + self.batch], cache))
                 return np.concatenate(results)
             finally:
                 self._running = None

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.camera.frame import UNTOUCHED
+from mfn_pipeline.camera.cleaned import UNTOUCHED
 
 _SEAM = np.ones((7, 7), np.uint8)
 

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.camera.frame import Cleaned
+from mfn_pipeline.camera.cleaned import Cleaned
 from mfn_pipeline.camera.loop import CameraPipeline
 from mfn_pipeline.camera.pipeline import Pipeline
-from mfn_pipeline.camera.state import FrameState
 from mfn_pipeline.errors import reason
 from mfn_pipeline.io.encodings.files import read_mask, write_png
 from mfn_pipeline.io.encodings.picture import Picture
@@ -55,14 +54,14 @@ class Job(Options):
     draft: Path = Path()
     """Where the output is being written."""
     report: Report = field(default_factory=Report)
-    _sequences: dict[str, CameraPipeline] = field(default_factory=dict)
+    _loops: dict[str, CameraPipeline] = field(default_factory=dict)
 
     def run(self, items: Iterable[RecordedFrame[_T] | Passthrough[_T]]) -> Iterator[_T]:
         """Results in the items' order. A frame that fails at any stage is counted and left out."""
         with closing(WaitingLine[_T](self.draft.parent)) as line:
             for item in items:
                 waiting = self._start(item)
-                # Older frames are filled while this one's detection and flow run on other threads.
+                # Older frames are filled while this one's detection runs on another thread.
                 yield from line.due()
                 if waiting and waiting.admit():
                     line.append(waiting)
@@ -71,22 +70,22 @@ class Job(Options):
     def _start(self, item: RecordedFrame[_T] | Passthrough[_T]) -> Waiting[_T] | None:
         if isinstance(item, Passthrough):
             return Waiting(item.size + 500, lambda: [item.content])
-        sequence = self._sequences.get(item.stream or "") or self.pipeline.camera_pipeline()
+        loop = self._loops.get(item.stream or "") or self.pipeline.camera_pipeline()
         if item.stream:
-            self._sequences[item.stream] = sequence
-            sequence.cameras = len(self._sequences)
+            self._loops[item.stream] = loop
+            loop.history.cameras = len(self._loops)
         try:
             picture, time, result = item.open()
             mask = read_mask(self.masks / item.mask_name) if self.masks else None
             camera = self.topic_cameras.get(item.stream or "", self.camera)
-            shot = sequence.prepare(self.pipeline.detect_picture(picture, camera, mask), time)
+            pending = loop.start(camera.frame_of(picture, mask), time)
         except Exception as error:
             self._count(item, error)
             return None
 
         def admit() -> bool:
             try:
-                sequence.admit(shot)
+                pending.analyse()
             except Exception as error:
                 self._count(item, error)
                 return False
@@ -94,31 +93,31 @@ class Job(Options):
 
         def finish() -> list[_T]:
             try:
-                cleaned = sequence.finish(shot)
+                cleaned = pending.finish()
                 picture.paint(cleaned.image, cleaned.provenance)
                 finished = result(cleaned.provenance)
             except Exception as error:
                 self._count(item, error)
                 return []
-            self._explain(item, shot, cleaned)
-            self._count(item, cleaned.provenance)
+            self._explain(item, cleaned, camera.rotation + picture.rotation)
+            self._count(item, cleaned)
             return [finished]
 
         return Waiting(
             3 * picture.bgr.size,
             finish,
             item.stream,
-            lambda: not item.stream or sequence.is_ready(shot),
-            lambda: not item.stream or sequence.is_protected(shot),
+            lambda: not item.stream or pending.is_ready(),
+            lambda: not item.stream or pending.is_protected(),
             admit,
         )
 
-    def _explain(self, frame: RecordedFrame[_T], shot: FrameState, cleaned: Cleaned) -> None:
-        if self.explains and shot.searches:
-            drawing = explain(turned(cleaned.image, shot.view.rotation), shot.searches)
+    def _explain(self, frame: RecordedFrame[_T], cleaned: Cleaned, rotation: int) -> None:
+        if self.explains and cleaned.searches:
+            drawing = explain(turned(cleaned.image, rotation), cleaned.searches)
             write_png(beside(self.draft, "explain") / frame.mask_name, drawing)
 
-    def _count(self, frame: RecordedFrame[_T], outcome: Bytes | Exception) -> None:
+    def _count(self, frame: RecordedFrame[_T], outcome: Cleaned | Exception) -> None:
         if isinstance(outcome, Exception):
             self.report.withhold(frame.stream or STILLS, frame.name, reason(outcome))
             # A future keeps its error, whose traceback would keep the future and the frame.

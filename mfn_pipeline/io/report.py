@@ -6,8 +6,7 @@ from dataclasses import astuple, dataclass, field
 
 import numpy as np
 
-from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.camera.frame import SYNTHESISED
+from mfn_pipeline.camera.cleaned import SYNTHESISED, Cleaned
 
 _MOST_NAMED = 20
 
@@ -44,6 +43,8 @@ class Report:
     copied: set[str] = field(default_factory=set)
     dropped: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """The time that each stage took, over all frames."""
     _names: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     @property
@@ -54,8 +55,11 @@ class Report:
     def cleaned(self) -> int:
         return sum(counts.cleaned for counts in self.streams.values())
 
-    def add(self, stream: str, provenance: Bytes) -> None:
-        counts, synthesised = self.streams[stream], int(np.count_nonzero(provenance == SYNTHESISED))
+    def add(self, stream: str, cleaned: Cleaned) -> None:
+        counts, provenance = self.streams[stream], cleaned.provenance
+        synthesised = int(np.count_nonzero(provenance == SYNTHESISED))
+        for stage, seconds in cleaned.seconds.items():
+            self.seconds[stage] += seconds
         counts.cleaned += 1
         counts.pixels += provenance.size
         counts.synthesised += synthesised

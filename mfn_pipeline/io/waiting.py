@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from mfn_pipeline.io.spool import Spool
-from mfn_pipeline.stages.track.hold import HOLD
+from mfn_pipeline.stages.track.tracker import HOLD
 
 _T = TypeVar("_T")
 _WAITING_BYTES = 400_000_000

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from mfn_model.files import PERSON, VEHICLE
-from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.camera.mounting import Camera
-from mfn_pipeline.tiles import Box, shrink
+from mfn_pipeline.arrays import Bytes, Labels, Mask
+from mfn_pipeline.stages.grid import rescaled, touched
+from mfn_pipeline.stages.records import FrameState
+from mfn_pipeline.tiles import Box, turned
 
 _LEAST_MARGIN = 0.3
 """In label cells."""
@@ -15,37 +16,68 @@ _PEOPLE_FACTOR = 4
 _EDGE, _LEVELS_PER_CELL = 127, 32
 
 
-def find_holes(
-    labels: Bytes,
-    height: int,
-    width: int,
-    margin: float,
-    camera: Camera,
-    additions: Bytes | None = None,
-) -> Bytes:
-    """A 0/255 mask at the frame's size. Every argument lies as the stored frame does."""
+def open_holes(state: FrameState) -> None:
+    """Make a new frame's holes: exactly its given mask, or its labels and `always_remove`."""
+    frame = state.frame
+    if frame.mask is None:
+        cut_holes(state, state.labels)
+    if (fixed := frame.always_remove if frame.mask is None else frame.mask) is not None:
+        box = Box.around(fixed)
+        add_holes(state, box, fixed[box.slices])
 
-    def outline(field: Bytes) -> Bytes:
-        return cv2.threshold(cv2.resize(field, (width, height)), _EDGE, 255, cv2.THRESH_BINARY)[1]
 
-    people, vehicles = _reach(labels == PERSON, _PEOPLE_FACTOR * margin), labels == VEHICLE
-    keep = camera.keep.fit(height, width) if camera.keep else None
+def cut_holes(state: FrameState, labels: Labels) -> None:
+    """Add holes for these labels, with their margins."""
+    keep, vehicles = state.frame.keep, labels == VEHICLE
     if keep is not None:
         # The bonnet is dropped before margins are added, or its own would ring it.
-        vehicles &= cv2.dilate(shrink(keep, labels.shape[::-1]), np.ones((3, 3))) == 0
-    holes = outline(np.maximum(people, _reach(vehicles, margin)))
-    if additions is not None:
-        holes |= additions
-    if keep is not None:
-        holes = (holes & ~keep) | outline(people)
-    if camera.always_remove:
-        holes |= camera.always_remove.fit(height, width)
-    return holes
+        vehicles &= touched(keep, labels.shape) == 0
+    people = _reach(labels == PERSON, _PEOPLE_FACTOR * state.margin)
+    field = np.maximum(people, _reach(vehicles, state.margin))
+    if not (cells := Box.around(field)).width:
+        return
+    box = rescaled(cells, labels.shape, state.shape)
+
+    def outline(levels: Bytes) -> Mask:
+        enlarged = cv2.resize(levels[cells.slices], box[2:])
+        return cv2.threshold(enlarged, _EDGE, 255, cv2.THRESH_BINARY, enlarged)[1]
+
+    holes = outline(field)
+    add_holes(state, box, holes if keep is None else holes & ~keep[box.slices] | outline(people))
+
+
+def add_holes(state: FrameState, box: Box, holes: Mask) -> None:
+    """`holes` has the size of `box`."""
+    if not holes.size:
+        return
+    state.holes[box.slices] |= holes
+    state.extent = state.extent.joined(box)
+    grid = state.covered.shape
+    cells = rescaled(box, state.shape, grid).grown(2, grid)
+    around = touched(state.holes[rescaled(cells, grid, state.shape).slices], cells[:1:-1])
+    state.covered[cells.slices] |= around
+    state.barred[cells.slices] |= around
+
+
+def close_holes(state: FrameState) -> None:
+    """Grow the holes to whole cells of the frame's encoding. After this they are final."""
+    cell, rotation, extent = state.frame.cell, state.frame.rotation, state.extent
+    if cell == (1, 1) or not extent.width:
+        return
+    state.extent = extent.grown(max(cell), state.shape)
+    if rotation % 360:
+        state.holes = turned(whole_cells(turned(state.holes, -rotation), cell), rotation)
+    else:
+        spans = zip(extent.slices, cell, strict=True)
+        at = tuple(slice(span.start // n * n, -(-span.stop // n) * n) for span, n in spans)
+        state.holes[at] = whole_cells(state.holes[at], cell)
 
 
 def _reach(found: Bytes, margin: float) -> Bytes:
     """How far inside an object's margin each cell is, so that outlines scale up smoothly."""
     field = np.zeros(found.shape, np.uint8)
+    if not found.any():
+        return field
     _, ids, stats, _ = cv2.connectedComponentsWithStats(found.view(np.uint8))
     for index, (*bounds, area) in enumerate(stats[1:].tolist(), 1):
         radius = 0.5 + _LEAST_MARGIN + margin * area**0.5
@@ -57,7 +89,7 @@ def _reach(found: Bytes, margin: float) -> Bytes:
     return field
 
 
-def whole_cells(holes: Bytes, cell: tuple[int, int]) -> Bytes:
+def whole_cells(holes: Mask, cell: tuple[int, int]) -> Mask:
     """Grow holes to whole cells of rows x columns, which share their Bayer or chroma samples."""
     if cell == (1, 1):
         return holes

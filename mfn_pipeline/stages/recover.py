@@ -2,154 +2,162 @@
 
 Each hole cell is followed along the street's motion until some frame shows it. The ring of known
 cells around the hole is followed too: its mismatch gives the exposure correction and the error to
-expect. Pixels are then read from that frame directly, so they are resampled only once.
+expect. Trusted pixels are then read from that frame directly, so they are resampled only once.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
-from mfn_pipeline.arrays import Bytes, Samples
-from mfn_pipeline.camera.state import FrameState
-from mfn_pipeline.stages.fields import coordinates, grow, resized, sample, spread
+from mfn_pipeline.arrays import Bytes, FlowField, Mask, Samples
+from mfn_pipeline.stages.grid import (
+    MOTION_STEP,
+    coordinates,
+    mask_of,
+    pixel_places,
+    rescaled,
+    resized,
+    sample,
+    shifts_at,
+    spread,
+)
+from mfn_pipeline.stages.records import FrameState
 from mfn_pipeline.tiles import Box, boxes_of
 
 TRUSTED_ERROR = 250.0
-"""The expected squared error, in 8-bit levels, up to which a pixel counts as recovered."""
-_HALF_WEIGHT_ERROR = 800.0
-"""Doubtful pixels are only blended into the synthetic fill; at this error, by half."""
+"""The expected squared error, in 8-bit levels, up to which a pixel is recovered."""
 _ERROR_PER_FRAME = 3.0
-_RING, _LEAST_RING = 10, 10
-_WORTHWHILE = 0.12
-"""A frame is read if it shows this share of the cells that are still wanted."""
-_UNSEEN = 1e6
+_RING = 3
+"""Its width, in steps of the motion's grid."""
+_LEAST_RING = 10
+_MOST_DRIFT, _STIFFNESS = 1.5, 500
+"""In grid cells; and the squared gradient that a ring needs before it is believed."""
+_WORTHWHILE, _LEAST_SHOWN = 0.12, 3
+"""A frame is read if it shows this share of what a hole still wants, and so many steps of it."""
 
 
-@dataclass(frozen=True)
-class Recovery:
-    """What other frames show of one part of the frame."""
+def recover(state: FrameState, earlier: Sequence[FrameState], later: Sequence[FrameState]) -> Mask:
+    """Paint what the frames around show into the holes. Returns the holes that are left.
 
-    box: Box
-    colours: Bytes
-    error: Samples
-
-    @property
-    def weight(self) -> Samples:
-        seen = self.error < _UNSEEN / 2
-        weight = _HALF_WEIGHT_ERROR / (_HALF_WEIGHT_ERROR + self.error)
-        smooth: Samples = np.minimum(cv2.blur(weight, (7, 7)), 2 * weight) * seen
-        return smooth
-
-
-def recover(shot: FrameState) -> Iterator[Recovery]:
-    holes, known = shot.grid_holes, shot.known
-    for region in boxes_of(grow(holes, _RING)):
-        if sources := [s for back in (True, False) for s in _sources(shot, region, known, back)]:
-            yield _read(shot, region, holes.shape, sources)
-
-
-@dataclass(frozen=True)
-class _Source:
-    """A frame, and for each cell of the region where and how well it shows that cell."""
-
-    shot: FrameState
-    cells: Bytes
-    places: Samples
-    correction: Samples
-    """The exposure offset in BGR, and the expected error."""
-
-
-def _walk(shot: FrameState, back: bool) -> Iterator[tuple[FrameState, Samples]]:
-    """The frames before or after this one, each with the shift that leads into it."""
-    while (other := shot.previous if back else shot.next) and (
-        street := (shot if back else other).street
-    ):
-        yield other, street.back if back else street.forth
-        shot = other
+    Both sequences are nearest first, and end at a break.
+    """
+    left = np.zeros(state.shape, np.uint8)
+    left[state.extent.slices] = state.holes[state.extent.slices]
+    if not state.extent.width or not (earlier or later):
+        return left
+    holes = state.covered[MOTION_STEP // 2 :: MOTION_STEP, MOTION_STEP // 2 :: MOTION_STEP]
+    regions, errors = boxes_of(holes), np.full(state.grey.shape, np.inf, np.float32)
+    known = ~(state.covered | state.doubtful | state.fixtures)
+    backwards = [s.motion.back for s in (state, *earlier) if s.motion]
+    forwards = [s.motion.forth for s in later if s.motion]
+    for sources, motions in ((earlier, backwards), (later, forwards)):
+        wanted = state.covered.copy()
+        for age, region, shifts in _sightings(holes.copy(), regions, sources, motions):
+            source, cells = sources[age - 1], Box(*(MOTION_STEP * n for n in region))
+            at, shifts = cells.slices, resized(shifts, cells[:1:-1])
+            places = coordinates(*known.shape)[at] + shifts
+            seen = _shows(source, places)
+            offered, ring = seen & wanted[at], seen & known[at]
+            if cv2.countNonZero(ring) < _LEAST_RING:
+                continue
+            wanted[at] &= ~offered
+            drift = _drift(state.grey[at], sample(source.grey, places), ring)
+            shifts, places = shifts + drift, places + drift
+            offered &= _shows(source, places)
+            offsets, error = _mismatch(state.colour[at], sample(source.colour, places), ring)
+            error += _ERROR_PER_FRAME * age
+            trusted = offered & mask_of(error <= TRUSTED_ERROR)
+            # A cell that both the past and the future show takes more from the better one.
+            share = 1 / (1 + (error / errors[at]) ** 2)
+            cv2.copyTo(error, trusted, errors[at])
+            if (part := Box.around(trusted)).width:
+                layers = (layer[part.slices] for layer in (trusted, shifts, offsets, share))
+                _read(state, source, part.moved(*cells[:2]), *layers, left=left)
+    return left
 
 
-def _sources(shot: FrameState, region: Box, known: Bytes, back: bool) -> Iterator[_Source]:
-    holes = shot.grid_holes
-    wanted, ring = holes[region.slices].copy(), known[region.slices]
-    # The street's motion is known at every second cell, so it is followed from no more.
-    own, half = coordinates(*holes.shape)[region.slices], [-(-side // 2) for side in wanted.shape]
-    starts = scouts = resized(own, tuple(half))
-    for age, (other, shift) in enumerate(_walk(shot, back), 1):
-        scouts = scouts + sample(shift, scouts)
-        sought = resized(wanted, starts.shape) > 0
-        shown = np.count_nonzero(_shows(other, scouts)[sought])
-        if shown <= _WORTHWHILE * np.count_nonzero(sought):
+def _sightings(
+    wanted: Mask, regions: list[Box], sources: Sequence[FrameState], motions: list[FlowField]
+) -> Iterator[tuple[int, Box, FlowField]]:
+    """On the motion's grid: each age and region that is worth reading, and its shifts."""
+    whole = Box.around(wanted).grown(_RING, wanted.shape)
+    places = starts = (coordinates(*wanted.shape)[whole.slices] + 0.5) * MOTION_STEP - 0.5
+    wanted, regions = wanted[whole.slices], [region.within(whole) for region in regions]
+    for age, (source, motion) in enumerate(zip(sources, motions, strict=False), 1):
+        places = places + shifts_at(motion, places)
+        shown = _shows(source, places) & wanted
+        if not cv2.countNonZero(shown):
             continue
-        places = own + resized(scouts - starts, wanted.shape)
-        seen = _shows(other, places)
-        cells, witnesses = seen & wanted, seen & ring
-        if np.count_nonzero(witnesses) < _LEAST_RING or not cells.any():
-            continue
-        here, there = shot.thumbnails[1][region.slices], sample(other.thumbnails[1], places)
-        change = cv2.subtract(here, there, dtype=cv2.CV_32F)
-        error = cv2.transform(change * change, np.full((1, 3), 1 / 3)) + _ERROR_PER_FRAME * age
-        yield _Source(other, cells, places, _inward(np.dstack([change, error]), witnesses))
-        wanted &= ~cells
-        if not wanted.any():
-            return
+        for region in regions:
+            at = region.slices
+            if (count := cv2.countNonZero(shown[at])) < _LEAST_SHOWN:
+                continue
+            if count > _WORTHWHILE * cv2.countNonZero(wanted[at]):
+                part = Box.around(shown[at]).moved(*region[:2]).grown(_RING, wanted.shape)
+                wanted[at] &= ~shown[at]
+                shown[at] = 0
+                yield age, part.moved(*whole[:2]), places[part.slices] - starts[part.slices]
 
 
-def _shows(shot: FrameState, places: Samples) -> Bytes:
-    return cv2.threshold(
-        sample(shot.usable, places, cv2.BORDER_CONSTANT), 254, 255, cv2.THRESH_BINARY
-    )[1]
+def _shows(source: FrameState, places: FlowField) -> Mask:
+    barred = cv2.remap(source.barred, places, None, cv2.INTER_LINEAR, borderValue=255)
+    return cv2.threshold(barred, 0, 255, cv2.THRESH_BINARY_INV)[1]
 
 
-def _inward(values: Samples, known: Bytes) -> Samples:
-    """Smooth values from the known cells, everywhere; worked out at a quarter of the size."""
-    size = max(known.shape[1] // 4, 2), max(known.shape[0] // 4, 2)
-    weights = known.astype(np.float32) / 255
+def _drift(here: Bytes, there: Bytes, ring: Mask) -> Samples:
+    """The shift that a chain of motions has missed: one Lucas-Kanade step on the ring."""
+    inner = np.flatnonzero(cv2.erode(ring, np.ones((3, 3), np.uint8)))
+    mean = cv2.addWeighted(here, 0.5, there, 0.5, 0)
+    rows = np.ones((4, len(inner)), np.float32)
+    rows[:2] = [slope.take(inner) / 8 for slope in cv2.spatialGradient(mean)]
+    rows[3] = here.take(inner) - there.take(inner).astype(np.float32)
+    sums = rows @ rows.T
+    # The third unknown is the change of exposure.
+    step = np.linalg.solve(sums[:3, :3] + np.diag([_STIFFNESS] * 2 + [1]), sums[:3, 3])
+    drift: Samples = step[:2].clip(-_MOST_DRIFT, _MOST_DRIFT).astype(np.float32)
+    return drift
+
+
+def _mismatch(here: Samples, there: Samples, ring: Mask) -> tuple[Samples, Samples]:
+    """The ring's offset in BGR and its squared error, interpolated to every cell."""
+    change = cv2.subtract(here, there, np.zeros(here.shape, np.float32), ring, cv2.CV_32F)
+    error = cv2.transform(change * change, np.full((1, 3), 1 / 3))
+    size = ring.shape[1] // MOTION_STEP, ring.shape[0] // MOTION_STEP
     sums, shares = (
-        cv2.resize(cv2.blur(field, (4, 4)), size)
-        for field in (values * weights[..., None], weights)
+        cv2.resize(layer, size, interpolation=cv2.INTER_AREA)
+        for layer in (cv2.merge([change, error]), ring * np.float32(1 / 255))
     )
-    return resized(spread(sums / (shares[..., None] + 1e-6), 0.4 * shares), known.shape)
+    smooth = resized(spread(sums / (shares[..., None] + 1e-6), 0.4 * shares), ring.shape)
+    return smooth[..., :3], smooth[..., 3].copy()
 
 
-def _read(shot: FrameState, region: Box, grid: tuple[int, ...], sources: list[_Source]) -> Recovery:
-    """Blend the sources at full size, each by the inverse square of its expected error."""
-    frame = shot.view.frame
-    scale = np.array([frame.shape[1] / grid[1], frame.shape[0] / grid[0]], np.float32)
-
-    def enlarged(box: Box) -> Box:
-        (left, top), (right, bottom) = (
-            np.rint(np.array([box[:2], np.add(box[:2], box[2:])]) * scale).astype(int).tolist()
-        )
-        return Box(left, top, max(right - left, 1), max(bottom - top, 1))
-
-    def placed(cells: Bytes) -> tuple[Box, Box]:
-        """Around these cells: in the region, and on the grid."""
-        part = Box.around(cells).grown(1, cells.shape)
-        return part, part._replace(left=part.left + region.left, top=part.top + region.top)
-
-    every = np.bitwise_or.reduce([source.cells for source in sources])
-    whole = enlarged(placed(every)[1]).grown(1, frame.shape)
-    colours = np.zeros((whole.height, whole.width, 3), np.uint8)
-    total = np.zeros(colours.shape[:2], np.float32)
-    for source in sources:
-        part, on_grid = placed(source.cells)
-        box = enlarged(on_grid).grown(0, frame.shape)
-        if not box.width or not box.height:
-            continue
-        shape = box.height, box.width
-        shift = (source.places[part.slices] - coordinates(*grid)[on_grid.slices]) * scale
-        places = resized(shift, shape) + coordinates(*frame.shape[:2])[box.slices]
-        correction = source.correction[part.slices]
-        offset = resized(correction[..., :3].round().astype(np.int16), shape)
-        pixels = cv2.add(sample(source.shot.view.frame, places), offset, dtype=cv2.CV_8U)
-        trust = (source.cells[part.slices] > 0) * (TRUSTED_ERROR / correction[..., 3]) ** 2
-        weight = resized(trust.astype(np.float32), shape)
-        # The grid is coarse, so the source's own holes are checked again, pixel by pixel.
-        weight *= cv2.remap(source.shot.holes, places, None, cv2.INTER_LINEAR, borderValue=255) == 0
-        at = box.within(whole).slices
-        colours[at] = cv2.blendLinear(colours[at], pixels, total[at], weight)
-        total[at] += weight
-    total += (TRUSTED_ERROR / _UNSEEN) ** 2
-    return Recovery(whole, colours, np.divide(TRUSTED_ERROR, np.sqrt(total, total), total))
+def _read(
+    state: FrameState,
+    source: FrameState,
+    cells: Box,
+    trusted: Mask,
+    shifts: FlowField,
+    offsets: Samples,
+    share: Samples,
+    *,
+    left: Mask,
+) -> None:
+    """Copy the trusted cells' pixels at full size, and take them out of `left`."""
+    box = rescaled(cells, state.grey.shape, state.shape)
+    at, shape = box.slices, (box.height, box.width)
+    places = pixel_places(shifts, box, state.shape)
+    if any(source.kept[:2]):
+        places -= np.float32(source.kept[:2])
+    taken = cv2.resize(trusted, box[2:], interpolation=cv2.INTER_NEAREST) & state.holes[at]
+    # The grid is coarse, so the source's own holes are checked again, pixel by pixel.
+    taken &= ~mask_of(cv2.remap(source.holes, places, None, cv2.INTER_LINEAR, borderValue=255))
+    offset = resized(cv2.convertScaleAbs(offsets.clip(-128, 127), beta=128), shape)
+    pixels = cv2.addWeighted(sample(source.frame.image, places), 1, offset, 1, -128)
+    if share.min() < 1:
+        # Only with what is recovered already: the rest of a hole still shows the object.
+        weight = cv2.max(resized(share, shape), left[at] * np.float32(1 / 255))
+        before = cv2.copyTo(state.frame.image[at], ~left[at], np.zeros_like(pixels))
+        pixels = cv2.blendLinear(pixels, before, weight, 1 - weight)
+    cv2.copyTo(pixels, taken, state.frame.image[at])
+    left[at] &= ~taken

@@ -8,10 +8,9 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from mfn_pipeline.camera.loop import CameraPipeline
 from mfn_pipeline.errors import EngineError
+from mfn_pipeline.settings import Settings
 from mfn_pipeline.stages.aura import searcher
-from mfn_pipeline.stages.aura.keyframes import Keyframes
 from mfn_pipeline.stages.aura.search import EFFORTS
 from scenes import HEIGHT, WIDTH, grey_drive, run, seen, with_car
 
@@ -50,13 +49,15 @@ def test_a_search_that_keeps_failing_keeps_no_frames(pipeline, street, monkeypat
         with ThreadPoolExecutor(1) as thread:
             futures = [thread.submit(fail) for _ in range(40)]
         monkeypatch.setattr(chosen, "start", lambda *_: futures.pop())
-    sequence, frames = CameraPipeline(pipeline.filler, Keyframes(chosen, 0), 3), []
+    monkeypatch.setattr(pipeline, "searcher", chosen)
+    monkeypatch.setattr(pipeline, "settings", Settings(keyframe_period=0, history=3))
+    sequence, frames = pipeline.camera_pipeline(), []
     picture, mask = with_car(street[:HEIGHT, :WIDTH], 150, 130, 80, 60)
     gc.disable()
     try:
         for index in range(40):
             view = seen(picture.copy(), mask)
-            frames.append(weakref.ref(view.frame))
+            frames.append(weakref.ref(view.image))
             with suppress(EngineError):
                 sequence.clean(view, index / 10)
                 pytest.fail("the frame was not withheld")

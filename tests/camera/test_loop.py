@@ -1,6 +1,5 @@
 import gc
 import weakref
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mfn_model import files
-from mfn_pipeline.camera.frame import RECOVERED, SYNTHESISED
+from mfn_pipeline.camera import history
+from mfn_pipeline.camera.cleaned import RECOVERED, SYNTHESISED
 from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.io.clean import clean
 from mfn_pipeline.settings import CameraSettings
-from scenes import HEIGHT, WIDTH, run
+from scenes import HEIGHT, WIDTH, run, seen
 from support import difference, encode
 
 MAGENTA = (255, 0, 255)
@@ -50,17 +50,14 @@ def is_magenta(image):
     return np.minimum(blue, red) - green > 80
 
 
-def detected(pipeline, frame, mask, camera=None):
-    """A view in which the detector found exactly this."""
-    view = pipeline.detect(frame, camera)
-    coarse = cv2.resize(mask, view.labels.shape[::-1], interpolation=cv2.INTER_AREA) > 0
-    return replace(view, found=lambda: coarse * np.uint8(files.PERSON))
+def detected(frame, mask, camera=None):
+    return seen(frame, mask, camera=camera, label=files.PERSON + files.SURE)
 
 
 @pytest.mark.parametrize("offline", [True, False])
 def test_the_street_behind_a_crossing_object_is_recovered(pipeline, drive, offline):
     masks = [block(60 + 18 * index) for index in range(len(drive))]
-    views = [pipeline.detect(marked(f, m), mask=m) for f, m in zip(drive, masks, strict=True)]
+    views = [Camera().frame(marked(f, m), mask=m) for f, m in zip(drive, masks, strict=True)]
     results, hole = run(pipeline, views, offline), masks[7] > 0
     assert (results[7].provenance[hole] == RECOVERED).mean() > 0.8
     alone = pipeline.clean(drive[7], mask=masks[7]).image
@@ -77,8 +74,8 @@ def test_nothing_under_any_frames_hole_reaches_the_output(pipeline, drive, seed)
     random = np.random.default_rng(seed)
     masks = [block(*random.integers(1, (300, 200, 80, 80))) for _ in range(4)]
     pairs = list(zip(drive, masks, strict=False))
-    first = run(pipeline, [pipeline.detect(f, mask=m) for f, m in pairs])
-    second = run(pipeline, [pipeline.detect(marked(f, m), mask=m) for f, m in pairs])
+    first = run(pipeline, [Camera().frame(f, mask=m) for f, m in pairs])
+    second = run(pipeline, [Camera().frame(marked(f, m), mask=m) for f, m in pairs])
     for (frame, mask), one, other in zip(pairs, first, second, strict=True):
         assert np.array_equal(one.image, other.image)
         assert np.array_equal(one.provenance > 0, mask > 0)
@@ -89,9 +86,7 @@ def test_nothing_under_any_frames_hole_reaches_the_output(pipeline, drive, seed)
 def test_an_object_that_is_missed_for_three_frames_stays_covered(pipeline, drive, offline):
     masks = [block(60 + 7 * index) for index in range(10)]
     missed = {0, 1, 2, 5, 6, 7} if offline else {5, 6, 7}
-    views = [
-        detected(pipeline, marked(drive[i], m), m * (i not in missed)) for i, m in enumerate(masks)
-    ]
+    views = [detected(marked(drive[i], m), m * (i not in missed)) for i, m in enumerate(masks)]
     for result, mask in zip(run(pipeline, views, offline), masks, strict=True):
         assert result.provenance[mask > 0].all()
 
@@ -107,9 +102,7 @@ def test_an_object_that_is_found_late_is_never_recovered(
         mask = block(100 + speed * index)
         picture, found = marked(frame, mask), mask * (index >= 7)
         views.append(
-            pipeline.detect(picture, mask=found)
-            if given_masks
-            else detected(pipeline, picture, found)
+            Camera().frame(picture, mask=found) if given_masks else detected(picture, found)
         )
     for result in run(pipeline, views, offline)[7:]:
         assert not is_magenta(result.image).any()
@@ -123,7 +116,7 @@ def test_what_no_frame_saw_stays_synthetic_and_steady(pipeline, street):
         )
         for _ in range(6)
     ]
-    results = run(pipeline, [pipeline.detect(frame, mask=mask) for frame in frames])
+    results = run(pipeline, [Camera().frame(frame, mask=mask) for frame in frames])
     assert all((result.provenance[mask > 0] == SYNTHESISED).all() for result in results)
     alone = [pipeline.clean(frame, mask=mask).image[mask > 0] for frame in frames[-2:]]
     assert difference(*(r.image[mask > 0] for r in results[-2:])) < difference(*alone) / 2
@@ -137,8 +130,8 @@ def test_a_break_resets_the_state(pipeline, street, change):
     )
     # The hole is not new, so that it is not taken for an object that was missed.
     views = [
-        pipeline.detect(earlier, mask=np.pad(block(112), ((0, 0), (0, earlier.shape[1] - WIDTH)))),
-        pipeline.detect(frame, mask=mask),
+        Camera().frame(earlier, mask=np.pad(block(112), ((0, 0), (0, earlier.shape[1] - WIDTH)))),
+        Camera().frame(frame, mask=mask),
     ]
     result = run(pipeline, views, times=[5, {"jump": 9, "rewind": 4.9}.get(change, 5.1)])[1]
     assert np.array_equal(result.image, pipeline.clean(frame, mask=mask).image) == (
@@ -151,31 +144,40 @@ def test_the_bonnet_is_never_a_source(pipeline, street, tmp_path):
     (tmp_path / "keep.png").write_bytes(encode(bonnet, ".png"))
     camera = Camera(CameraSettings(keep=str(tmp_path / "keep.png")))
     frames = [marked(street[100 - 9 * i :, :WIDTH][:HEIGHT], bonnet) for i in range(10)]
-    for result in run(pipeline, [detected(pipeline, frame, hole, camera) for frame in frames]):
+    for result in run(pipeline, [detected(frame, hole, camera) for frame in frames]):
         assert not is_magenta(result.image)[result.provenance == RECOVERED].any()
 
 
 @pytest.mark.parametrize("step", [0.1, 0.0])
 def test_old_frames_are_freed_without_the_collector(pipeline, drive, step):
-    sequence, seen = pipeline.camera_pipeline(), []
+    loop, images = pipeline.camera_pipeline(), []
     gc.disable()
     try:
         for index in range(60):
-            shot = sequence.add(
-                pipeline.detect(drive[0], mask=0 * block(0)),
-                index * step + index // 7 * (0.1 - step),
-            )
-            sequence.finish(shot)
-            seen.append(weakref.ref(shot))
-        assert sum(reference() is not None for reference in seen) <= 22
+            frame = seen(drive[0], block(50), given=True)
+            loop.clean(frame, index * step + index // 7 * (0.1 - step))
+            images.append(weakref.ref(frame.image))
+        assert sum(reference() is not None for reference in images) <= 22
     finally:
         gc.enable()
 
 
-def test_an_empty_street_costs_no_flow(pipeline, monkeypatch):
-    monkeypatch.setattr("mfn_pipeline.camera.state.measure", pytest.fail)
-    frame = np.full((HEIGHT, WIDTH, 3), 120, np.uint8)
-    assert not run(pipeline, [pipeline.detect(frame) for _ in range(3)])[-1].provenance.any()
+def test_a_large_frame_is_kept_as_a_crop_that_still_serves(pipeline, drive, monkeypatch):
+    def cleaned():
+        masks = [block(60 + 18 * index) for index in range(8)]
+        frames = [seen(marked(f, m), m, given=True) for f, m in zip(drive, masks, strict=False)]
+        loop = pipeline.camera_pipeline()
+        last = [loop.clean(frame, index / 10) for index, frame in enumerate(frames)][-1]
+        kept = loop.history.earlier(loop.history.previous(frames[-1]))
+        return last, sum(state.frame.image.size for state in kept)
+
+    whole, whole_size = cleaned()
+    monkeypatch.setattr(history, "_LARGE", 0)
+    cropped, size = cleaned()
+    assert size < whole_size / 3
+    recovered = cropped.provenance == RECOVERED
+    assert recovered.sum() > 0.3 * (whole.provenance == RECOVERED).sum() > 0
+    assert difference(cropped.image[recovered], drive[7][recovered]) < 8
 
 
 def test_a_folder_is_a_sequence_only_with_a_rate_and_repeats_exactly(job, clip, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from mfn_pipeline.camera.frame import SYNTHESISED
+from mfn_pipeline.camera.cleaned import SYNTHESISED
 from mfn_pipeline.stages.track.outlines import exchanged, surroundings
 from scenes import grey_drive, magenta, rectangle, run, seen, with_car
 

@@ -91,12 +91,13 @@ def models(tmp_path_factory):
 def test_holes_lie_on_the_objects_at_an_odd_size_and_reach_the_border(models, name):
     small, boxes = scene(192, 320, [(-5, 40), (257, 143)])
     frame = cv2.resize(small, (963, 577))
-    view = Pipeline(Settings(detector=str(models[name]), aura="off")).detect(frame)
-    holes, near = view.holes() > 0, np.zeros(frame.shape[:2], bool)
+    pipeline = Pipeline(Settings(detector=str(models[name]), aura="off"))
+    labels = pipeline.detector([frame])[0]
+    holes, near = pipeline.holes(frame) > 0, np.zeros(frame.shape[:2], bool)
     for kind, box in zip((PERSON, VEHICLE), boxes, strict=True):
         left, top, right, bottom = (box * 3.01).astype(int)
         assert holes[top:bottom, left:right].mean() > 0.9
-        assert view.labels[(top + bottom) // 24, (left + right) // 24] == kind
+        assert labels[(top + bottom) // 24, (left + right) // 24] == kind
         near[max(top - 60, 0) : bottom + 60, max(left - 60, 0) : right + 60] = True
     assert holes[160:250, 0].all() and holes[-1, 830:920].all() and holes[500:560, -1].all()
     assert not holes[~near].any()

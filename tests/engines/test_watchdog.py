@@ -25,7 +25,7 @@ from mfn_pipeline.api import Cleaner, MfnError
 from mfn_pipeline.engines.openvino_engine import OpenVINOEngine
 from mfn_pipeline.samples import CLIP, read_frames
 cleaner, frame = Cleaner(engine="openvino", engine_timeout=2), read_frames(CLIP)[0]
-OpenVINOEngine.run = lambda self, batch: threading.Event().wait()
+OpenVINOEngine.run = lambda *_: threading.Event().wait()
 for attempt in (lambda: cleaner.clean(frame), lambda: list(cleaner.clean_all([frame], 10))):
     try:
         attempt()
@@ -38,7 +38,7 @@ import threading, types
 from mfn_pipeline.engines.watchdog import Watched
 class Worker:
     def start(self):
-        hang = lambda batch: threading.Event().wait()
+        hang = lambda *_: threading.Event().wait()
         Watched(types.SimpleNamespace(name="stuck", batch=1, run=hang), 0.1).run([0])
 """
 
@@ -66,7 +66,7 @@ def test_a_hang_ends_a_batch_worker(tmp_path, monkeypatch):
 
 def test_every_waiting_thread_raises_and_a_late_answer_reaches_nobody():
     released = threading.Event()
-    engine = watched(lambda batch: released.wait() and batch + 1)
+    engine = watched(lambda batch, _: released.wait() and batch + 1)
     with ThreadPoolExecutor(3) as threads:
         calls = [threads.submit(engine.run, BATCH) for _ in range(3)]
         assert all(isinstance(call.exception(20), EngineError) for call in calls)
@@ -82,7 +82,7 @@ def test_every_waiting_thread_raises_and_a_late_answer_reaches_nobody():
 
 def test_an_engines_error_reaches_the_caller_and_no_thread_outlives_the_engine():
     before = set(threading.enumerate())
-    engine = watched(lambda batch: os.stat("") if batch[0] else batch, seconds=20)
+    engine = watched(lambda batch, _: os.stat("") if batch[0] else batch, seconds=20)
     own = set(threading.enumerate()) - before
     with pytest.raises(FileNotFoundError):
         engine.run(BATCH)

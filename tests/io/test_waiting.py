@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bags import ROS2, cloud, image, read_bag, write_bag
+from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.io import waiting
 from mfn_pipeline.io.clean import clean
 from mfn_pipeline.io.job import Job
 from mfn_pipeline.io.waiting import Waiting, WaitingLine
-from mfn_pipeline.stages.track.hold import HOLD
+from mfn_pipeline.stages.track.tracker import HOLD
 from scenes import grey_drive, rectangle, seen, with_car
 
 CAR = 150, 130, 60, 70
@@ -20,13 +21,13 @@ MISSED = 3
 
 
 @pytest.fixture
-def late_detector(pipeline, monkeypatch):
+def late_detector(monkeypatch):
     """It finds the car only in frames whose first pixel says so."""
 
-    def detect_picture(picture, *_):
-        return seen(picture.bgr.copy(), rectangle(*CAR) * picture.bgr[0, 0, 0])
+    def frame_of(camera, picture, mask):
+        return seen(picture.bgr, rectangle(*CAR) * picture.bgr[0, 0, 0])
 
-    monkeypatch.setattr(pipeline, "look_at", detect_picture)
+    monkeypatch.setattr(Camera, "frame_of", frame_of)
 
 
 def frame_message(frame, index):

@@ -10,7 +10,9 @@ from mfn_pipeline.classes import kind_of, read_classes
 from mfn_pipeline.io.clean import clean
 from mfn_pipeline.io.job import Job
 from mfn_pipeline.settings import Settings
+from mfn_pipeline.stages.detect.carry import VitCarry
 from mfn_pipeline.stages.detect.detector import Detector
+from mfn_pipeline.stages.records import Frame
 from mfn_pipeline.tiles import turned
 from support import LAWN, PERSON, VAN, encode
 
@@ -41,7 +43,7 @@ def test_a_person_80_pixels_tall_is_found_anywhere_in_4k(pipeline, street, corne
     frame = cv2.resize(street[330:430, 40:240], (3840, 2160))
     place = frame[corner[0] :, corner[1] :][:100, :60]
     place[:] = cv2.resize(street[112:196, 621:671], (60, 100))
-    assert pipeline.detect(frame).holes()[corner[0] :, corner[1] :][20:70, 25:36].all()
+    assert pipeline.holes(frame)[corner[0] :, corner[1] :][20:70, 25:36].all()
 
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
@@ -63,18 +65,18 @@ def test_a_plate_goes_with_no_vehicle_around_it(pipeline, street, tilt):
     frame, size = street.copy(), street.shape[1::-1]
     where = cv2.warpAffine(np.ones(plate.shape[:2], np.uint8), move, size) > 0
     frame[where] = cv2.warpAffine(plate, move, size)[where]
-    assert pipeline.detect(frame).holes()[where].all()
+    assert pipeline.holes(frame)[where].all()
 
 
 def test_frames_that_wait_together_are_one_batch(pipeline, break_stage, clip):
     frames = [clip[0], clip[9], clip[5][:300], clip[20]]
-    alone = [pipeline.detect(frame).labels for frame in frames]
+    alone = [pipeline.detector.graded([frame])[0] for frame in frames]
     spy, gate = break_stage("detector", None), threading.Event()
     spy.batch = 8
-    pipeline._batcher._thread.submit(gate.wait)
-    views = [pipeline.detect(frame) for frame in frames]
+    pipeline.batcher._thread.submit(gate.wait)
+    answers = [pipeline.batcher.submit(Frame(frame), VitCarry(), 0) for frame in frames]
     gate.set()
-    assert all(np.array_equal(v.labels, labels) for v, labels in zip(views, alone, strict=True))
+    assert all(np.array_equal(a()[0], labels) for a, labels in zip(answers, alone, strict=True))
     assert len(spy.inputs[0]) == 3
 
 

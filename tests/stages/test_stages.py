@@ -9,7 +9,8 @@ from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.errors import FrameError, MfnError
 from mfn_pipeline.settings import CameraSettings, Settings
-from mfn_pipeline.stages.holes import find_holes, whole_cells
+from mfn_pipeline.stages.holes import open_holes, whole_cells
+from mfn_pipeline.stages.records import Frame, FrameState
 from mfn_pipeline.tiles import turned
 from support import LAWN, PERSON, VAN, assert_cleaned, difference, encode
 
@@ -80,7 +81,9 @@ def test_the_margin_grows_with_the_object():
     def margin(size):
         labels = np.zeros((100, 100), np.uint8)
         labels[20 : 20 + size, 20 : 20 + size] = files.VEHICLE
-        return (cv2.boundingRect(find_holes(labels, 400, 400, 0.1, Camera()))[2] - 4 * size) / 2
+        state = FrameState(Frame(np.zeros((400, 400, 3), np.uint8)), 0, 0.1, labels)
+        open_holes(state)
+        return (cv2.boundingRect(state.holes)[2] - 4 * size) / 2
 
     assert margin(2) > 1 and margin(50) - margin(2) == pytest.approx(0.1 * 48 * 4, abs=2)
 

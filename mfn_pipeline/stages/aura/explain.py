@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.stages.aura.keyframes import lay
+from mfn_pipeline.stages.aura.keyframes import laid
 from mfn_pipeline.stages.aura.search import SearchResult
 from mfn_pipeline.tiles import Box
 
@@ -25,7 +25,8 @@ def explain(cleaned: Bytes, searches: list[tuple[Box, SearchResult]]) -> Bytes:
             (outcome.choice, _CHOICE),
         ]:
             mask = np.zeros(cleaned.shape[:2], np.uint8)
-            lay(tile, window, mask)
+            box, part = laid(tile, window, mask.shape)
+            mask[box.slices] = part
             contours, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
             cv2.drawContours(outlines, contours, -1, colour)
     return np.hstack([heat, outlines])

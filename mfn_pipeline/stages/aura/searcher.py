@@ -8,6 +8,7 @@ import numpy as np
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.engines import Engine
+from mfn_pipeline.engines.graph import VitCache
 from mfn_pipeline.stages.aura.judge import Scene
 from mfn_pipeline.stages.aura.search import Effort, SearchResult, search
 from mfn_pipeline.stages.detect.detector import Detector
@@ -16,6 +17,26 @@ from mfn_pipeline.stages.inpaint.filler import Filler
 _LOWEST_PRIORITY = 19
 _PATIENCE_S = 0.3
 """Under overload there is no gap between frames, and a search still has to end."""
+
+
+class Activity:
+    """Live cameras enter this for each frame that they have in hand."""
+
+    def __init__(self) -> None:
+        self._frames, self._changed = 0, threading.Condition()
+
+    def __enter__(self) -> None:
+        with self._changed:
+            self._frames += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._changed:
+            self._frames -= 1
+            self._changed.notify_all()
+
+    def wait_for_gap(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._frames, _PATIENCE_S)
 
 
 class Searcher:
@@ -38,9 +59,9 @@ class BackgroundSearcher(Searcher):
     """One search at a time, on a thread of low priority. Its networks must be its own."""
 
     def __init__(
-        self, effort: Effort, filler: Filler, detector: Detector, idle: threading.Event
+        self, effort: Effort, filler: Filler, detector: Detector, activity: Activity
     ) -> None:
-        filler.engine, detector.engine = (_Patient(n.engine, idle) for n in (filler, detector))
+        filler.engine, detector.engine = (_Patient(n.engine, activity) for n in (filler, detector))
         super().__init__(effort, filler, detector)
         self._thread = ThreadPoolExecutor(1, "mfn_aura", _yield_to_others)
         self._last: Future[SearchResult] | None = None
@@ -55,14 +76,14 @@ class BackgroundSearcher(Searcher):
 class _Patient:
     """Runs each input between frames: a low priority does not reach an engine's own threads."""
 
-    def __init__(self, engine: Engine, idle: threading.Event) -> None:
+    def __init__(self, engine: Engine, activity: Activity) -> None:
         self.name, self.batch = engine.name, engine.batch
-        self._engine, self._idle = engine, idle
+        self._engine, self._activity = engine, activity
 
-    def run(self, batch: Bytes) -> Bytes:
+    def run(self, batch: Bytes, cache: VitCache | None = None) -> Bytes:
         results = []
         for start in range(0, len(batch), self.batch):
-            self._idle.wait(_PATIENCE_S)
+            self._activity.wait_for_gap()
             results.append(self._engine.run(batch[start : start + self.batch]))
         return np.concatenate(results)
 

@@ -1,10 +1,25 @@
 """Detection on a thread of its own, so that the caller can get on with other work."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from time import perf_counter
+from typing import NamedTuple
 
-from mfn_pipeline.arrays import Bytes
+from mfn_model.files import PERSON, SURE
+from mfn_pipeline.arrays import Bgr, Labels
+from mfn_pipeline.stages.detect.carry import VitCarry
 from mfn_pipeline.stages.detect.detector import Detector
+from mfn_pipeline.stages.grid import grid_size, mask_of
+from mfn_pipeline.stages.records import Frame
+from mfn_pipeline.tiles import shrink
+
+
+class _Request(NamedTuple):
+    image: Bgr
+    carry: VitCarry
+    time: float
+    answer: Future[tuple[Labels, float]]
 
 
 class DetectionBatcher:
@@ -12,29 +27,43 @@ class DetectionBatcher:
 
     def __init__(self, detector: Detector) -> None:
         self._detector, self._lock = detector, threading.Lock()
-        self._waiting: list[tuple[Bytes, Future[Bytes]]] = []
+        self._waiting: list[_Request] = []
         self._thread = ThreadPoolExecutor(1, "mfn_detect")
 
-    def submit(self, frame: Bytes) -> Future[Bytes]:
-        labels: Future[Bytes] = Future()
+    def submit(
+        self, frame: Frame, carry: VitCarry, time: float
+    ) -> Callable[[], tuple[Labels, float]]:
+        """Returns what waits for the graded labels, and the seconds that they took."""
+        if (labels := _given_labels(frame)) is not None:
+            return lambda: (labels, 0.0)
+        request = _Request(frame.image, carry, time, Future())
         with self._lock:
-            self._waiting.append((frame, labels))
+            self._waiting.append(request)
         self._thread.submit(self._detect)
-        return labels
+        return request.answer.result
 
     def _detect(self) -> None:
         with self._lock:
-            shapes = [frame.shape for frame, _ in self._waiting]
+            shapes = [request.image.shape for request in self._waiting]
             alike = [index for index, shape in enumerate(shapes) if shape == shapes[0]]
             taken = [self._waiting.pop(i) for i in reversed(alike[: self._detector.engine.batch])]
         if not taken:
             return
-        frames, futures = zip(*taken, strict=True)
+        started, first = perf_counter(), taken[0]
         try:
-            found = self._detector(frames)
+            if len(taken) == 1:
+                found = [self._detector.next_of(first.carry, first.image, first.time)]
+            else:
+                found = self._detector.graded([request.image for request in taken])
         except Exception as error:
-            for future in futures:
-                future.set_exception(error)
+            for request in taken:
+                request.answer.set_exception(error)
         else:
-            for future, labels in zip(futures, found, strict=True):
-                future.set_result(labels)
+            for request, labels in zip(taken, found, strict=True):
+                request.answer.set_result((labels, perf_counter() - started))
+
+
+def _given_labels(frame: Frame) -> Labels | None:
+    if frame.labels is not None or frame.mask is None:
+        return frame.labels
+    return mask_of(shrink(frame.mask, grid_size(frame.mask.shape))) & PERSON + SURE

@@ -7,18 +7,18 @@ from collections.abc import Collection, Sequence
 import cv2
 import numpy as np
 
-from mfn_model.files import PERSON, SURE, TURN, VEHICLE
-from mfn_pipeline.arrays import Bytes
+from mfn_model.files import KIND, PERSON, SURE, TURN, VEHICLE, VETOED
+from mfn_pipeline.arrays import Bgr, Bytes, Labels
 from mfn_pipeline.classes import NAMES
 from mfn_pipeline.engines import Engine
-from mfn_pipeline.engines.graph import Graph
+from mfn_pipeline.engines.graph import Graph, VitCache
 from mfn_pipeline.errors import EngineError
 from mfn_pipeline.stages.detect.canary import Canary
+from mfn_pipeline.stages.detect.carry import VitCarry
 from mfn_pipeline.tiles import shrink, turned
 
 log = logging.getLogger(__name__)
 
-_KIND = SURE - 1
 _LEAST_SCALE = 0.35
 """A person 80 pixels tall may be recognised, and is found if scaled by no less than this."""
 _HEADROOM = np.ones((3, 1), np.uint8)
@@ -39,19 +39,25 @@ class Detector:
         self._canary, self._has_warned = Canary(self._run, kinds), False
         self._canary.check((1, *graph.rounded(self._canary.picture.shape, 1)[::-1], 3))
 
-    def __call__(self, frames: Sequence[Bytes]) -> list[Bytes]:
+    def __call__(self, frames: Sequence[Bgr]) -> list[Labels]:
         """The frames are of one size."""
-        return [labels & _KIND for labels in self.graded(frames)]
+        return [labels & KIND for labels in self.graded(frames)]
 
-    def graded(self, frames: Sequence[Bytes]) -> list[Bytes]:
+    def graded(self, frames: Sequence[Bgr]) -> list[Labels]:
         """With `SURE` added where the detector is."""
         found = self._checked([shrink(frame, self._input_size(frame)) for frame in frames])
-        results = []
-        for frame, labels in zip(frames, found, strict=True):
-            degrees = 90 * int(labels[0, 0] // TURN)
-            labels = self._completed(frame, labels % TURN)
-            results.append(self._also_upright(frame, labels, degrees) if degrees else labels)
-        return results
+        return [self._finished(*pair) for pair in zip(frames, found, strict=True)]
+
+    def next_of(self, carry: VitCarry, frame: Bgr, time: float) -> Labels:
+        """`graded`, for a camera's next frame, on which the ViT may not have to run."""
+        image = shrink(frame, self._input_size(frame))
+        if carry.is_fresh(image, time):
+            labels = self._checked([image], cache=carry.cache)[0]
+            if carry.accepts(labels):
+                return self._finished(frame, labels)
+        labels = self._checked([image], cache=(cache := VitCache()))[0]
+        carry.renew(cache, image, time, labels)
+        return self._finished(frame, labels)
 
     def areas_in(self, tiles: Sequence[Bytes]) -> list[float]:
         """The share of each small picture that is labelled as an object."""
@@ -62,10 +68,15 @@ class Detector:
     def _input_size(self, frame: Bytes) -> tuple[int, int]:
         return self.graph.rounded(frame.shape, self.graph.side / min(frame.shape[:2]))
 
+    def _finished(self, frame: Bgr, labels: Labels) -> Labels:
+        degrees = 90 * int(labels[0, 0] % VETOED // TURN)
+        labels = self._completed(frame, labels % TURN)
+        return self._also_upright(frame, labels, degrees) if degrees else labels
+
     def _completed(self, frame: Bytes, labels: Bytes) -> Bytes:
         """With small people and headroom, and without the kinds that stay."""
         if PERSON in self.kinds:
-            people = labels & _KIND == PERSON
+            people = labels & KIND == PERSON
             if self.graph.side < _LEAST_SCALE * min(frame.shape[:2]):
                 small, sure = self._small_people(frame, self._input_size(frame), labels.shape)
                 people |= small
@@ -73,7 +84,7 @@ class Detector:
             people = cv2.dilate(people.view(np.uint8), _HEADROOM, anchor=(0, 0)) > 0
             labels[people] = labels[people] & SURE | PERSON
         for kind in NAMES.keys() - self.kinds:
-            labels[labels & _KIND == kind] = 0
+            labels[labels & KIND == kind] = 0
         return labels
 
     def _also_upright(self, frame: Bytes, labels: Bytes, degrees: int) -> Bytes:
@@ -88,7 +99,7 @@ class Detector:
         upright = turned(frame, degrees)
         found = self._checked([shrink(upright, self._input_size(upright))])[0]
         found = turned(self._completed(upright, found % TURN), -degrees)
-        return np.where((found > 0) & (labels & _KIND != PERSON), found, labels)
+        return np.where((found > 0) & (labels & KIND != PERSON), found, labels)
 
     def _small_people(
         self, frame: Bytes, size: tuple[int, int], grid: tuple[int, ...]
@@ -106,22 +117,25 @@ class Detector:
         results = self._checked(windows, may_be_empty=True) % TURN
         for (top, left), labels in zip(corners, results, strict=True):
             part = found[round(top / cell) :, round(left / cell) :][: grid[0], : grid[1]]
-            part |= labels * (labels & _KIND == PERSON)
+            part |= labels * (labels & KIND == PERSON)
         layers = ((found >= least) * np.uint8(255) for least in (PERSON, SURE))
         return [cv2.resize(x, grid[::-1], interpolation=cv2.INTER_AREA) > 0 for x in layers]
 
-    def _checked(self, images: Sequence[Bytes], may_be_empty: bool = False) -> Bytes:
-        results = []
+    def _checked(
+        self, images: Sequence[Bgr], may_be_empty: bool = False, cache: VitCache | None = None
+    ) -> Bytes:
+        results, is_carried = [], bool(cache and cache.features is not None)
         for start in range(0, len(images), self.engine.batch):
             batch = np.stack(images[start : start + self.engine.batch])
-            results.append(self._run(batch))
-            suspect = not may_be_empty and not (results[-1] & _KIND).any((1, 2)).all()
-            if suspect or self._canary.is_due(batch.shape):
+            results.append(self._run(batch, cache))
+            if self._canary.is_due(batch.shape):
                 self._canary.check(batch.shape)
+            elif not may_be_empty and not (results[-1] & KIND).any((1, 2)).all():
+                self._canary.check(batch.shape, is_carried)
         return np.concatenate(results)
 
-    def _run(self, batch: Bytes) -> Bytes:
-        labels = self.engine.run(batch)
-        if labels.max() > VEHICLE + SURE + 3 * TURN:
+    def _run(self, batch: Bytes, cache: VitCache | None = None) -> Bytes:
+        labels = self.engine.run(batch, cache)
+        if labels.max() > VEHICLE + SURE + 3 * TURN + VETOED:
             raise EngineError("the detector's output is not finite")
         return labels

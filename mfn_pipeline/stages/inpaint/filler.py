@@ -10,6 +10,7 @@ from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.engines import Engine
 from mfn_pipeline.engines.graph import Graph
 from mfn_pipeline.errors import EngineError
+from mfn_pipeline.stages.grid import rescaled
 from mfn_pipeline.stages.inpaint.grain import add_grain
 from mfn_pipeline.tiles import Box, boxes_of, to_tile, window_around
 
@@ -35,22 +36,28 @@ class Filler:
     def __call__(self, frame: Bytes, holes: Bytes) -> Bytes:
         """A copy of `frame` in which every pixel under `holes`, and no other, is replaced."""
         filled = frame.copy()
-        for box, patch, _ in self.patches(frame, holes, plan(holes, self.tile, holes)):
+        for box, patch, _ in self.patches(frame, holes, plan(boxes_of(holes), self.tile, holes)):
             cv2.copyTo(patch, holes[box.slices], filled[box.slices])
         return filled
 
     def patches(
         self, frame: Bytes, holes: Bytes, windows: Sequence[Window], barred: Bytes | None = None
     ) -> Iterator[tuple[Box, Bytes, list[Box]]]:
-        """What to put under the holes of each box, and its grain's sources: none under `barred`."""
+        """What to put under the holes of each box, and its grain's sources.
+
+        None lies under `barred`, which spans the frame at any size.
+        """
         tiles = [to_tile(frame[view.slices], holes[view.slices], self.tile) for view, _ in windows]
         for (view, boxes), tile, colours in zip(windows, tiles, self.paint(tiles), strict=True):
             real, hole = frame[view.slices], holes[view.slices]
             enlarged = cv2.resize(colours, view[2:], interpolation=cv2.INTER_CUBIC)
             blur = round(1.5 * max(view[2:]) / self.tile)
-            closed = hole if barred is None else hole | barred[view.slices]
+            closed = hole
+            if barred is not None:
+                cells = barred[rescaled(view, holes.shape, barred.shape).slices]
+                closed = hole | cv2.resize(cells, view[2:], interpolation=cv2.INTER_NEAREST)
             sources = [
-                source._replace(left=source.left + view.left, top=source.top + view.top)
+                source.moved(view.left, view.top)
                 for source in add_grain(enlarged, real, closed, tile, colours, min(holes.shape))
             ]
             for box in boxes:
@@ -70,11 +77,11 @@ class Filler:
         return [cv2.cvtColor(tile, cv2.COLOR_BGRA2BGR) for tile in painted]
 
 
-def plan(outlines: Bytes, tile: int, holes: Bytes) -> list[Window]:
+def plan(outlines: Sequence[Box], tile: int, holes: Bytes) -> list[Window]:
     """Windows around the outlines, largest first, leaving out those with nothing left to fill."""
     windows: list[Window] = []
     least = max(tile, round(_LEAST_WINDOW * min(holes.shape)))
-    for box in boxes_of(outlines):
+    for box in outlines:
         if not cv2.countNonZero(holes[box.slices]):
             continue
         own = window_around(box, holes.shape, least)

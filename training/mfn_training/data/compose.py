@@ -10,7 +10,6 @@ from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.tiles import Box
 from mfn_training.data.boxes import CARRIED, Detection
 from mfn_training.data.layouts import UNKNOWN
-from mfn_training.data.prompts import iou
 
 OUTLINE_ROOM = 3
 """Pixels around a box that its outline may reach into."""
@@ -70,7 +69,7 @@ def _doubt(objects: Bytes, boxes: Sequence[Detection], outlined: Outlined) -> By
         kind, score, box = found
         if kind in (BACKGROUND, CARRIED) or score < _DOUBTFUL or _is_own_vehicle(found, shape):
             continue
-        if objects[box.slices].mean() > 0.6 or any(iou(box, other) > 0.5 for other in whole):
+        if objects[box.slices].mean() > 0.6 or any(box.iou(other) > 0.5 for other in whole):
             continue
         # A plate or a head that is in no outline has a body around it that was not found.
         doubt[box.grown(2 * box.width * (kind in (HEAD, PLATE)), shape).slices] = True

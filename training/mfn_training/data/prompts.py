@@ -7,7 +7,6 @@ import numpy as np
 
 from mfn_model.files import PERSON, VEHICLE
 from mfn_pipeline.arrays import Bytes
-from mfn_pipeline.tiles import Box
 from mfn_training.data.boxes import CARRIED, Detection
 
 _LEAST_OUTLINED = 0.5
@@ -15,15 +14,6 @@ _SAME_OBJECT = 0.6
 """Boxes of one kind with this IoU show one object."""
 _GIVEN_SCORE = 0.7
 """A data set's own box is evidence, not proof, since some sets' boxes are machine-made."""
-
-
-def iou(first: Box, second: Box) -> float:
-    down, across = (
-        max(min(a.stop, b.stop) - max(a.start, b.start), 0)
-        for a, b in zip(first.slices, second.slices, strict=True)
-    )
-    both = down * across
-    return both / (first.width * first.height + second.width * second.height - both)
 
 
 def balanced(image: Bytes) -> Bytes:
@@ -49,9 +39,9 @@ def prompts_of(detected: Sequence[Detection], given: Sequence[Detection]) -> lis
             chosen[index] = chosen[index]._replace(score=1 - doubt)
     likely = [found for found in chosen if found.score >= _LEAST_OUTLINED]
     people = [found.box for found in likely if found.kind == PERSON]
-    return [f for f in likely if f.kind != CARRIED or any(iou(f.box, box) for box in people)]
+    return [f for f in likely if f.kind != CARRIED or any(f.box.iou(box) for box in people)]
 
 
 def _match(found: Detection, among: Sequence[Detection]) -> int | None:
-    overlaps = [iou(found.box, other.box) * (found.kind == other.kind) for other in among]
+    overlaps = [found.box.iou(other.box) * (found.kind == other.kind) for other in among]
     return int(np.argmax(overlaps)) if max(overlaps, default=0) >= _SAME_OBJECT else None

@@ -1,0 +1,41 @@
+"""What all cameras share: the settings and the networks."""
+
+import threading
+from dataclasses import replace
+
+from mfn_pipeline.camera.networks import open_detector, open_filler
+from mfn_pipeline.settings import Settings
+from mfn_pipeline.stages.aura.search import EFFORTS
+from mfn_pipeline.stages.aura.searcher import Activity, BackgroundSearcher, Searcher
+from mfn_pipeline.stages.detect.batcher import DetectionBatcher
+
+
+class SharedStages:
+    def __init__(
+        self, settings: Settings | None = None, live: bool = False, threads: int = 0
+    ) -> None:
+        """With `live`, AURA runs beside the frames and not between them."""
+        self.settings = settings = settings or Settings()
+        self.detector, self.filler = (
+            open_detector(settings, threads),
+            open_filler(settings, threads),
+        )
+        self.batcher, self.activity = DetectionBatcher(self.detector), Activity()
+        self._live, self._retuning = live, threading.Lock()
+        self._searcher: Searcher | None = None
+        self.searcher: Searcher | None = None
+        """None while AURA is off."""
+        self.retune(settings.margin, settings.aura)
+
+    def retune(self, margin: float, aura: str) -> None:
+        """From any thread, for each camera's next frame. Raises `MfnError` for a bad value."""
+        with self._retuning:
+            settings = replace(self.settings, margin=margin, aura=aura)
+            if (effort := EFFORTS.get(aura)) and self._searcher:
+                self._searcher.effort = effort
+            elif effort and self._live:
+                own = open_filler(settings, threads=1), open_detector(settings, threads=1)
+                self._searcher = BackgroundSearcher(effort, *own, self.activity)
+            elif effort:
+                self._searcher = Searcher(effort, self.filler, self.detector)
+            self.settings, self.searcher = settings, self._searcher if effort else None

@@ -1,0 +1,84 @@
+"""Which fills may not be carried on, because they may hold a piece of an object.
+
+A fill takes its colours and its grain from what lies around it, and a later frame can show that
+some of that was an object.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from mfn_pipeline.arrays import Bgr, Bytes, Mask
+from mfn_pipeline.stages.grid import rescaled
+from mfn_pipeline.stages.inpaint.filler import Window
+from mfn_pipeline.stages.records import FrameState
+from mfn_pipeline.stages.track.outlines import surroundings
+from mfn_pipeline.tiles import Box, shrink
+
+_GRAIN_MARGIN = 0.12
+"""Beside an object, as a share of its size. Grain has only a tile's context to choose from."""
+_JITTER = np.ones((3, 3), np.uint8)
+"""Outlines differ by a grid cell from frame to frame with nothing missed."""
+_BLEED = 4
+"""A piece within this many grid cells of a hole's box can tint its fill."""
+_LEAST_CELLS = 3
+"""The street has a colour if this many of its cells are within one step of it."""
+_PIECE_LEVELS, _RIM_LEVELS = 16, 64
+"""That step: for what the next frame's mask takes in, and for what only lies beside an object."""
+
+
+def grainless(state: FrameState) -> Mask:
+    """On the grid: where no grain may be copied from."""
+    barred: Mask = surroundings(state.objects, _GRAIN_MARGIN) | state.doubtful | state.covered
+    return barred
+
+
+def tainted(
+    state: FrameState, windows: Sequence[Window], barred: Mask, spoilt: Mask
+) -> Iterator[Box]:
+    """A finished frame's holes that may hold the colour or the grain of a missed piece.
+
+    `barred` is its `grainless` mask, and `spoilt` is where grain came from an object.
+    """
+    grid, (colours, exposed) = state.grey.shape, _outside_holes(state)
+    street = ~(barred | state.doubtful)
+    suspects = (
+        (cv2.erode(state.revealed, _JITTER) & exposed, _PIECE_LEVELS),
+        (surroundings(state.objects, 0) & exposed, _RIM_LEVELS),
+    )
+    for view, boxes in windows:
+        window = rescaled(view, state.shape, grid)
+        at = window.slices
+        if cv2.countNonZero(spoilt[at]):
+            yield from boxes
+            continue
+        strange = np.bitwise_or(
+            *(_strange(colours[at], cells[at], street[at], levels) for cells, levels in suspects)
+        )
+        for box in boxes:
+            near = rescaled(box, state.shape, grid).within(window).grown(_BLEED, strange.shape)
+            if strange[near.slices].any():
+                yield box
+
+
+def _outside_holes(state: FrameState) -> tuple[Bgr, Mask]:
+    """On the grid: the colours that MFN saw, and where they are known."""
+    share = shrink(state.holes, state.grey.shape[::-1])
+    if state.frame.mask is None:
+        return state.colour, cv2.inRange(share, 0, 0)
+    # A given mask can leave out less than a cell, and is black in the thumbnail.
+    colours = cv2.divide(state.colour, cv2.merge([~share] * 3), scale=255)
+    return colours, cv2.inRange(share, 0, 191)
+
+
+def _strange(picture: Bytes, cells: Bytes, street: Bytes, levels: int) -> Bytes:
+    """Those of the cells whose colour the street lacks. A smudge of its own shows nothing."""
+    strange, chosen, bins = np.zeros_like(cells), cells > 0, 256 // levels
+    if chosen.any():
+        counts = cv2.calcHist([picture], [0, 1, 2], street, [bins] * 3, [0, 256] * 3)
+        # The third axis passes for channels, so a band matrix sums along it.
+        counts = cv2.filter2D(np.array(counts), -1, np.ones((3, 3)), borderType=cv2.BORDER_CONSTANT)
+        counts = counts @ sum(np.eye(bins, k=offset) for offset in (-1, 0, 1))
+        strange[chosen] = counts[tuple(picture[chosen].T // levels)] < _LEAST_CELLS
+    return strange
