@@ -1,4 +1,7 @@
-"""`mfn colmap`, checked with COLMAP's own Python bindings."""
+"""`mfn colmap`, checked with COLMAP's own Python bindings.
+
+OpenCV is imported first: the other way round, pycolmap's own zlib crashes OpenCV's PNG writer.
+"""
 
 import json
 from functools import partial
