@@ -18,7 +18,8 @@ from mfn_pipeline.errors import MfnError
 from mfn_pipeline.io.clean import clean
 from mfn_pipeline.io.colmap_project import write_project
 from mfn_pipeline.io.intrinsics import CameraInfo, NoCalibration
-from support import PERSON, assert_cleaned, encode, mfn
+from packets import encode_packets
+from support import PERSON, assert_cleaned, difference, encode, mfn
 
 K = 500.0, 0.0, 380.0, 0.0, 510.0, 290.0, 0.0, 0.0, 1.0
 P = 480.0, 0.0, 370.0, -50.0, 0.0, 481.0, 280.0, 0.0, 0.0, 0.0, 1.0, 0.0
@@ -97,6 +98,17 @@ def test_rectified_frames_take_the_projection_and_a_bad_frame_is_withheld(job, s
     cameras = export(job, write_bag(tmp_path / "in", messages))
     assert [camera.params[0] for camera in cameras.values()] == [480, 500, 500]
     assert job.report.withheld.total() == 1
+
+
+def test_a_video_topic_gives_a_frame_for_each_packet(job, street, tmp_path):
+    frames = [street[330:394, left : left + 96] for left in range(40, 56, 4)]
+    messages = [("/a/camera_info", camera_info(frames[0]))]
+    for data, number, _ in encode_packets(frames, "h264", b_frames=1):
+        messages.append(("/a/image/compressed", at(1 + number, compressed(data, "h264"))))
+    cameras = export(job, write_bag(tmp_path / "in", messages))
+    for (name, camera), frame in zip(sorted(cameras.items()), frames, strict=True):
+        assert camera.model.name == "OPENCV"
+        assert difference(cv2.imread(str(tmp_path / "out/images" / name)), frame) < 4
 
 
 @pytest.mark.parametrize(
