@@ -33,6 +33,18 @@ def stop_on_bad_settings(event: Any, context: LaunchContext) -> Shutdown | None:
     return Shutdown(reason="mfn_node cannot start") if event.returncode == BAD_SETTINGS else None
 
 
+def listed(text: str) -> list[str]:
+    """The items of `a,b`, which is also typed as `[a, 'b']`."""
+    return [item.strip(" '\"") for item in text.strip("[]").split(",")] if text else []
+
+
+def remappings(text: str) -> list[tuple[str, ...]]:
+    rules = [tuple(rule.split(":=")) for rule in listed(text)]
+    if any(len(rule) != 2 or not all(rule) for rule in rules):
+        raise ValueError(f"remap is {text}, but takes FROM:=TO rules, separated by commas")
+    return rules
+
+
 def start(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
     # launch_ros would only warn, and the cameras' masks would be left out.
@@ -40,9 +52,7 @@ def start(context: LaunchContext) -> list[Node]:
         raise FileNotFoundError(f"params_file: there is no file {given['params_file']}")
     overrides: dict[str, Any] = {}
     if given["cameras"]:
-        overrides["cameras"] = [
-            name.strip(" '\"") for name in given["cameras"].strip("[]").split(",")
-        ]
+        overrides["cameras"] = listed(given["cameras"])
     if given["use_sim_time"]:
         overrides["use_sim_time"] = given["use_sim_time"].lower() == "true"
     node = Node(
@@ -50,8 +60,9 @@ def start(context: LaunchContext) -> list[Node]:
         executable="python3",
         arguments=["-m", "mfn_node"],
         exec_name="mfn_node",
-        name="mfn_node",
-        namespace="",
+        name=given["node_name"],
+        namespace=given["namespace"],
+        remappings=remappings(given["remap"]),
         parameters=[str(Path(given["params_file"]).expanduser()), overrides],
         additional_env=dds_environment(),
         output="screen",
@@ -66,6 +77,9 @@ def generate_launch_description() -> LaunchDescription:
     arguments = (
         ("cameras", "", "Image topics, separated by commas"),
         ("params_file", str(HERE / "params.yaml"), "A ROS parameter file"),
+        ("namespace", "", "The namespace of the node, its outputs and its relative cameras"),
+        ("node_name", "mfn_node", "The name of the node"),
+        ("remap", "", "Remapping rules as FROM:=TO, separated by commas"),
         ("use_sim_time", "", "true to stamp diagnostics from /clock"),
     )
     declared = [DeclareLaunchArgument(n, default_value=d, description=t) for n, d, t in arguments]

@@ -1,4 +1,5 @@
 # Copy this file and pass it as params_file:=PATH. docs/settings.md lists every parameter.
+# The section /** reaches the node under any name and namespace.
 /**:
   ros__parameters:
     detector: fast

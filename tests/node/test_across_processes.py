@@ -3,18 +3,16 @@
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
-from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from mfn_node.local import child_node, image_message
 from mfn_pipeline.errors import FAILED, HUNG
 from mfn_pipeline.tiles import turned
-from support import PERSON, assert_cleaned, decode, encode
+from nodes import figures_of, pixels
+from support import PERSON, VAN, assert_cleaned, decode, difference, encode
 
 PATIENCE_S = 90
 HANGING = """
@@ -25,10 +23,6 @@ run = Engine.run
 Engine.run = lambda self, batch, _: time.sleep(600) if batch.shape[3] == 4 else run(self, batch)
 main()
 """
-
-
-def pixels(message):
-    return np.frombuffer(message.data, np.uint8).reshape(message.height, message.width, -1)
 
 
 def send_until(peer, publisher, message, condition):
@@ -81,34 +75,24 @@ def test_cameras_of_both_kinds_that_start_late(peer, street):
         assert peer.wait(PATIENCE_S, lambda: infos) and infos[0] == info
         count = len(reports)
         assert peer.wait(PATIENCE_S, lambda: len(reports) > count)
-        figures = [
-            {pair.key: pair.value for pair in status.values} for status in reports[-1].status
-        ]
+        figures = [figures_of(status) for status in reports[-1].status]
         assert [f["reliability"] for f in figures] == ["best_effort", "reliable"]
         assert float(figures[0]["latency_p99_ms"]) >= float(figures[0]["latency_p50_ms"]) > 0
     assert node.returncode == 0
 
 
 def test_a_lifecycle_manager_drives_the_node(peer, street):
-    client = peer.create_client(ChangeState, "/mfn_node/change_state")
-
-    def change(name):
-        request = ChangeState.Request(transition=Transition(label=name))
-        answer = client.call_async(request)
-        assert peer.wait(PATIENCE_S, answer.done) and answer.result().success
-
     with child_node("cameras:=[/cam]", "autostart:=false") as node:
         camera, cleaned = peer.create_publisher(Image, "/cam", 5), peer.collect(Image, "/clean/cam")
-        assert client.wait_for_service(PATIENCE_S)
         for _ in range(2):
-            change("configure")
+            assert peer.change_state(label="configure")
             assert not peer.wait(0.5, camera.get_subscription_count)
-            change("activate")
+            assert peer.change_state(label="activate")
             cleaned.clear()
             send_until(peer, camera, image_message(street, 0), lambda: cleaned)
-            change("deactivate")
+            assert peer.change_state(label="deactivate")
             assert peer.wait(PATIENCE_S, lambda: not camera.get_subscription_count())
-            change("cleanup")
+            assert peer.change_state(label="cleanup")
     assert node.returncode == 0
 
 
@@ -125,7 +109,7 @@ def test_a_hanging_engine_ends_the_node_while_diagnostics_go_on(peer, street):
     assert any("overloaded" in report.status[0].message for report in reports)
 
 
-@pytest.mark.parametrize("parameter", ["margin:=7", "detector:=absent.onnx"])
+@pytest.mark.parametrize("parameter", ["margin:=7", "detector:=absent.onnx", "blur:=true"])
 def test_a_bad_parameter_ends_the_process_with_its_name(peer, capfd, parameter):
     with child_node("cameras:=[/cam]", parameter) as node:
         assert node.wait(PATIENCE_S) == FAILED
@@ -139,3 +123,25 @@ def test_a_parameter_file_that_is_not_yaml_stops_start_up_for_good(peer, tmp_pat
     result = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
     assert result.returncode == FAILED
     assert "params.yaml" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_two_nodes_clean_one_camera_side_by_side(peer, street):
+    people = ["__ns:=/people", "__node:=cleaner", "front/image:=/driver/image_raw"]
+    with (
+        child_node("cameras:=[front/image]", "classes:=person", "aura:=off", remap=people),
+        child_node("cameras:=[/driver/image_raw]", "aura:=off"),
+    ):
+        reports = peer.collect(DiagnosticArray, "/diagnostics")
+        without_people = peer.collect(Image, "/people/clean/front/image")
+        infos = peer.collect(CameraInfo, "/people/clean/front/camera_info")
+        without_both = peer.collect(Image, "/clean/driver/image_raw")
+        camera = peer.create_publisher(Image, "/driver/image_raw", 5)
+        names = {"people/cleaner: /driver/image_raw", "mfn_node: /driver/image_raw"}
+        assert peer.wait(PATIENCE_S, lambda: {r.status[0].name for r in reports} == names)
+        send_until(peer, camera, image_message(street, 9), lambda: without_people and without_both)
+        info = peer.create_publisher(CameraInfo, "/driver/camera_info", 5)
+        send_until(peer, info, CameraInfo(width=768), lambda: infos)
+    assert_cleaned(street, pixels(without_both[0]))
+    kept = pixels(without_people[0])
+    assert difference(street[PERSON], kept[PERSON]) > 25 > difference(street[VAN], kept[VAN])
+    assert infos[0].width == 768

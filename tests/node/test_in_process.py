@@ -1,42 +1,24 @@
 """The real node beside its peer, so that faults can be put into it."""
 
-import queue
+import gc
 import threading
-import time
-from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
-from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
 
-from mfn_node.health import Health
 from mfn_node.local import image_message
-from mfn_node.node import MfnNode
-from mfn_node.worker import Worker
-from mfn_pipeline.errors import MfnError
-from mfn_pipeline.settings import LiveSettings
-from support import FAULTS, assert_cleaned
-
-
-@contextmanager
-def created(**values):
-    node = MfnNode(parameter_overrides=[Parameter(k, value=v) for k, v in values.items()])
-    try:
-        yield node
-    finally:
-        node.release()
-        node.destroy_node()
+from mfn_pipeline.tiles import turned
+from nodes import Feed, created, figures_of, pixels
+from support import FAULTS, LAWN, PERSON, VAN, assert_cleaned
 
 
 @pytest.mark.parametrize(("stage", "fault"), [*FAULTS, ("detector", "corrupt frame")])
-def test_a_fault_is_withheld_and_reported(
-    peer, pipeline, break_stage, street, monkeypatch, stage, fault
-):
-    monkeypatch.setattr("mfn_node.node.Pipeline", lambda *_, **__: pipeline)
+def test_a_fault_is_withheld_and_reported(peer, loaded, break_stage, street, stage, fault):
     faulty, first = break_stage(stage, fault), image_message(street, 1)
     if fault == "corrupt frame":
         first.data = first.data[:999]
@@ -50,7 +32,7 @@ def test_a_fault_is_withheld_and_reported(
         assert peer.wait(
             30, lambda: reports and reports[-1].status[0].level == DiagnosticStatus.ERROR
         )
-        assert {pair.key: pair.value for pair in reports[-1].status[0].values}["withheld"] == "1"
+        assert figures_of(reports[-1].status[0])["withheld"] == "1"
         faulty.on = False
         camera.publish(image_message(street, 2))
         assert peer.wait(30, lambda: cleaned)
@@ -58,113 +40,140 @@ def test_a_fault_is_withheld_and_reported(
     assert_cleaned(street, np.reshape(cleaned[0].data, street.shape))
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("cameras", ""),
-        ("cameras", ["/a b"]),
-        ("cameras", ["/a", "a"]),
-        ("queue_size", 0),
-        ("queue_size", "many"),
-        ("engine", "gpu"),
-        ("front.image_raw.rotation", 45),
-        ("always_remov", "mask.png"),
-        ("front.keep", "mask.png"),
-    ],
-)
-def test_a_bad_parameter_is_named(peer, name, value):
-    with (
-        pytest.raises(MfnError, match=f"parameter {name}"),
-        created(**{"cameras": ["/front/image_raw"], name: value}),
-    ):
-        pass
-
-
-def test_parameters_are_described_and_cameras_inherit(peer):
-    with created(
-        cameras="/a, /b",
-        rotation=180,
-        margin=0,
-        aura=False,
-        other_nodes_gain=2,
-        **{"b.rotation": 0},
-    ) as node:
-        assert [node.get_parameter(f"{name}.rotation").value for name in "ab"] == [180, 0]
-        assert node.get_parameter("aura").value == "off"
-        margin = node.describe_parameter("margin")
-        assert margin.description and margin.read_only
-        assert margin.floating_point_range[0].to_value == 1
-
-
-def change_state(peer, **transition):
-    client = peer.create_client(ChangeState, "/mfn_node/change_state")
-    assert client.wait_for_service(30)
-    answer = client.call_async(ChangeState.Request(transition=Transition(**transition)))
-    assert peer.wait(30, answer.done)
-    return answer.result().success
-
-
-def test_an_invalid_transition_is_refused_and_the_node_goes_on(peer, pipeline, monkeypatch):
-    monkeypatch.setattr("mfn_node.node.Pipeline", lambda *_, **__: pipeline)
+def test_an_invalid_transition_is_refused_and_the_node_goes_on(peer, loaded):
     with created(cameras=["/cam"]) as node:
         peer.executor.add_node(node)
         assert node.start()
         for number in (Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_ACTIVATE, 0, 250):
-            assert not change_state(peer, id=number)
-        assert not change_state(peer, label="cleanup")
-        assert change_state(peer, id=Transition.TRANSITION_DEACTIVATE)
-        assert change_state(peer, label="shutdown")
-        assert not change_state(peer, id=Transition.TRANSITION_CONFIGURE)
+            assert not peer.change_state(id=number)
+        assert not peer.change_state(label="cleanup")
+        assert peer.change_state(id=Transition.TRANSITION_DEACTIVATE)
+        assert peer.change_state(label="shutdown")
+        assert not peer.change_state(id=Transition.TRANSITION_CONFIGURE)
 
 
 @pytest.mark.parametrize(
     ("broken", "steps"),
     [
         ("node.Stream", ["configure"]),
-        ("node.Worker", ["configure", "activate"]),
+        ("stream.Worker", ["configure", "activate"]),
         ("follower.Follower.unsubscribe", ["configure", "activate", "deactivate"]),
         ("stream.Stream.destroy", ["configure", "cleanup"]),
     ],
 )
-def test_an_exception_in_a_transition_is_logged(peer, pipeline, monkeypatch, capfd, broken, steps):
-    monkeypatch.setattr("mfn_node.node.Pipeline", lambda *_, **__: pipeline)
+def test_an_exception_in_a_transition_is_logged(peer, loaded, monkeypatch, capfd, broken, steps):
     with created(cameras=["/cam"], autostart=False) as node, monkeypatch.context() as patch:
         peer.executor.add_node(node)
-        assert all(change_state(peer, label=step) for step in steps[:-1])
+        assert all(peer.change_state(label=step) for step in steps[:-1])
         patch.setattr(f"mfn_node.{broken}", lambda *_: 1 / 0)
-        assert not change_state(peer, label=steps[-1])
+        assert not peer.change_state(label=steps[-1])
         assert "ZeroDivisionError" in capfd.readouterr().err
         assert "mfn_worker" not in [thread.name for thread in threading.enumerate()]
 
 
-class Slow:
-    def __init__(self, name, order, gate):
-        self.name, self.order, self.gate, self.health = name, order, gate, Health(1)
+@pytest.mark.parametrize(("aura", "rounds"), [("off", 3), ("budget", 1)])
+def test_lifecycle_rounds_leave_no_threads_behind(peer, street, aura, rounds):
+    def go_round():
+        assert peer.change_state(label="configure") and peer.change_state(label="activate")
+        for feed in feeds:
+            feed.clean(street[:200, 568:].copy())
+        assert peer.change_state(label="deactivate") and peer.change_state(label="cleanup")
+        assert peer.wait(30, lambda: not any(f.camera.get_subscription_count() for f in feeds))
+        assert peer.wait(90, lambda: set(threading.enumerate()) <= at_start or collect_late())
 
-    def start(self, message):
-        self.order.put((self.name, message))
-        return lambda: self.gate.wait(30)
+    def collect_late():
+        """A running search outlasts the cleanup, and its engines then await collection."""
+        if aura != "off":
+            peer.wait(1)
+            gc.collect()
+
+    threads, at_start = psutil.Process().num_threads, set(threading.enumerate())
+    with created(cameras=["/a", "/b"], autostart=False, aura=aura) as node:
+        peer.executor.add_node(node)
+        feeds = [Feed(peer, f"/{name}", f"/clean/{name}") for name in "ab"]
+        gc.disable()  # An idle node allocates too little to start a collection.
+        try:
+            go_round()  # Libraries start their own pools once.
+            before = threads()
+            for _ in range(rounds):
+                go_round()
+            assert peer.wait(10, lambda: threads() <= before), (before, threads())
+        finally:
+            gc.enable()
 
 
-@pytest.mark.parametrize(
-    ("max_age", "expected"),
-    [(60.0, [("a", 8), ("b", 8), ("a", 9), ("b", 9), ("a", "last")]), (0.5, [("a", "last")])],
-)
-def test_overload_drops_the_oldest_and_cameras_take_turns(max_age, expected):
-    order, gate = queue.Queue(), threading.Event()
-    a, b = (Slow(name, order, gate) for name in "ab")
-    worker = Worker(LiveSettings(queue_size=2, max_age=max_age))
-    worker.submit(a, "first")
-    assert order.get(timeout=30) == ("a", "first")
-    for source in (a, b):
-        for number in range(10):
-            worker.submit(source, number)
-    time.sleep(0.6)
-    gate.set()
-    while b.health.report()[2]["pending"] != "0":
-        time.sleep(0.01)
-    worker.submit(a, "last")
-    assert [order.get(timeout=30) for _ in expected] == expected
-    worker.stop()
-    figures = b.health.report()[2]
-    assert int(figures["dropped"]) == 10 - sum(name == "b" for name, _ in expected)
+def test_a_stalled_camera_does_not_hold_up_another(peer, loaded, street, monkeypatch):
+    stalled, resume, new_loop = threading.Event(), threading.Event(), loaded.camera_pipeline
+
+    class Stalling:
+        def __init__(self):
+            self.loop = new_loop()
+
+        def clean(self, frame, time):
+            if time == 1000:
+                stalled.set()
+                resume.wait(60)
+            return self.loop.clean(frame, time)
+
+    monkeypatch.setattr(loaded, "camera_pipeline", Stalling)
+    with created(cameras=["/slow", "/quick"]) as node:
+        peer.executor.add_node(node)
+        assert node.start()
+        slow, quick = (Feed(peer, f"/{name}", f"/clean/{name}") for name in ("slow", "quick"))
+        try:
+            slow.send(street, 1000)
+            assert peer.wait(30, stalled.is_set)
+            assert_cleaned(street, quick.clean(street))
+            assert not slow.cleaned
+        finally:
+            resume.set()
+        assert peer.wait(30, lambda: slow.cleaned)
+        assert_cleaned(street, pixels(slow.cleaned[0]))
+
+
+def test_diagnostics_give_the_time_of_each_stage(peer, loaded, street):
+    with created(cameras=["/cam"]) as node:
+        peer.executor.add_node(node)
+        assert node.start()
+        Feed(peer, "/cam", "/clean/cam").clean(street)
+        reports = peer.collect(DiagnosticArray, "/diagnostics")
+        assert peer.wait(30, lambda: reports and "queue_ms" in figures_of(reports[-1].status[0]))
+    figures = figures_of(reports[-1].status[0])
+    stages = "queue decode detect motion track aura recover inpaint encode publish"
+    times = {stage: float(figures[f"{stage}_ms"]) for stage in stages.split()}
+    assert min(times.values()) >= 0 and times["detect"] > 0 and times["inpaint"] > 0
+    assert max(times.values()) <= float(figures["latency_p50_ms"])
+    assert reports[-1].status[0].name == "mfn_node: /cam"
+
+
+def test_the_mask_by_class_is_drawn_only_for_a_listener(peer, loaded, street, monkeypatch):
+    drawn, new_loop = [], loaded.camera_pipeline
+
+    class Watched:
+        def __init__(self):
+            self.loop = new_loop()
+
+        def clean(self, frame, time):
+            result = self.loop.clean(frame, time)
+            return SimpleNamespace(
+                image=result.image,
+                provenance=result.provenance,
+                seconds=result.seconds,
+                classes=lambda: drawn.append(time) or result.classes(),
+            )
+
+    monkeypatch.setattr(loaded, "camera_pipeline", Watched)
+    with created(cameras=["/cam"], rotation=90) as node:
+        peer.executor.add_node(node)
+        assert node.start()
+        feed, sideways = Feed(peer, "/cam", "/clean/cam"), turned(street, -90)
+        feed.clean(sideways)
+        assert not drawn
+        masks = [peer.collect(Image, f"/clean/cam/{name}") for name in ("classes", "provenance")]
+        feed.clean(sideways)
+        assert peer.wait(30, lambda: all(masks))
+    (classes,), (provenance,) = masks
+    assert classes.header == feed.cleaned[-1].header and classes.encoding == "mono8"
+    assert np.array_equal(pixels(classes) > 0, pixels(provenance) > 0)
+    upright = turned(pixels(classes), 90)
+    assert [np.median(upright[part]) for part in (LAWN, PERSON, VAN)] == [0, 1, 2]

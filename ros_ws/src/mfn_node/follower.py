@@ -29,25 +29,24 @@ class Offer(NamedTuple):
 
 
 class Follower:
-    """Mirrors `topic` under `/clean`: `publisher` has the input's type, and is always reliable."""
+    """Subscribes to `topic`. `publisher`, on `output`, has its type and is always reliable."""
 
     def __init__(
         self,
         node: Node,
         topic: str,
+        output: str,
         types: dict[str, Any],
         expected: str,
         callback: Callable[[Any], None],
     ) -> None:
         self._node, self._topic, self._types, self._callback = node, topic, types, callback
-        self._subscription = None
+        self._output_topic, self._subscription = output, None
         self.offer: Offer | None = None
         self.foreign_type = ""
         """The topic's type, if it is none of `types`."""
         self._output = Offer(expected, reliable=True, latched=False)
-        self.publisher = node.create_publisher(
-            types[expected], f"/clean{topic}", self._output.qos()
-        )
+        self.publisher = node.create_publisher(types[expected], output, self._output.qos())
 
     def refresh(self) -> None:
         found = self._node.get_publishers_info_by_topic(self._topic)
@@ -66,7 +65,7 @@ class Follower:
         kind, output = self._types[offer.type], offer._replace(reliable=True)
         if output != self._output:
             self._node.destroy_publisher(self.publisher)
-            self.publisher = self._node.create_publisher(kind, f"/clean{self._topic}", output.qos())
+            self.publisher = self._node.create_publisher(kind, self._output_topic, output.qos())
             self._output = output
         self._subscription = self._node.create_subscription(
             kind, self._topic, self._callback, offer.qos()

@@ -2,12 +2,14 @@
 
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
+from collections.abc import Mapping
 
 import numpy as np
 
 OK, WARN, ERROR = 0, 1, 2
-_LATENCY_WINDOW = 200
+_WINDOW = 200
+"""Latencies and stage times are over this many frames."""
 
 
 class Health:
@@ -16,7 +18,8 @@ class Health:
         self._lock = threading.Lock()
         self._totals: Counter[str] = Counter()
         self._reported: Counter[str] = Counter()
-        self._latencies: deque[float] = deque(maxlen=_LATENCY_WINDOW)
+        self._latencies: deque[float] = deque(maxlen=_WINDOW)
+        self._stages: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_WINDOW))
         self._reported_at = self._heard_at = time.monotonic()
         self._reason = ""
 
@@ -34,10 +37,12 @@ class Health:
             self._totals["withheld"] += 1
             self._reason = reason
 
-    def published(self, arrived: float) -> None:
+    def published(self, arrived: float, seconds: Mapping[str, float]) -> None:
         with self._lock:
             self._totals["published"] += 1
             self._latencies.append(time.monotonic() - arrived)
+            for stage, taken in seconds.items():
+                self._stages[stage].append(taken)
 
     def report(self) -> tuple[int, str, dict[str, str]]:
         """A level, a summary and figures; rates are over the time since the last report."""
@@ -46,6 +51,8 @@ class Health:
             recent, seconds = totals - self._reported, max(now - self._reported_at, 1e-3)
             self._reported, self._reported_at = totals, now
             silent, reason = now - self._heard_at > self._silent_after, self._reason
+            # Means, since a median would hide a stage that runs on keyframes only.
+            means = {stage: sum(times) / len(times) for stage, times in self._stages.items()}
         p50, p99 = np.percentile(latencies or [0], (50, 99)) * 1000
         figures = {
             name: str(totals[name]) for name in ("received", "published", "dropped", "withheld")
@@ -56,6 +63,7 @@ class Health:
             "output_hz": f"{recent['published'] / seconds:.1f}",
             "latency_p50_ms": f"{p50:.1f}",
             "latency_p99_ms": f"{p99:.1f}",
+            **{f"{stage}_ms": f"{1000 * mean:.1f}" for stage, mean in means.items()},
             "silent": str(silent).lower(),
             "last_withheld": reason,
         }

@@ -5,12 +5,14 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import rclpy
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -21,6 +23,8 @@ from std_msgs.msg import Header
 from mfn_node.stream import as_field
 from mfn_pipeline.arrays import Bytes
 
+_PATIENCE_S = 120
+
 
 class Peer(Node):  # type: ignore[misc]
     """The other side of the node's topics."""
@@ -29,6 +33,7 @@ class Peer(Node):  # type: ignore[misc]
         super().__init__("mfn_peer")
         self._spinner = SingleThreadedExecutor()
         self._spinner.add_node(self)
+        self._services_called: dict[str, Any] = {}
 
     def wait(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         """Handle messages until the condition holds, and say whether it came to that."""
@@ -43,6 +48,22 @@ class Peer(Node):  # type: ignore[misc]
         received: list[Any] = []
         self.create_subscription(kind, topic, received.append, qos)
         return received
+
+    def call(self, kind: Any, service: str, **request: Any) -> Any:
+        """Wait for a service, and return its answer."""
+        if service not in self._services_called:
+            self._services_called[service] = self.create_client(kind, service)
+        client = self._services_called[service]
+        if client.wait_for_service(_PATIENCE_S):
+            answer = client.call_async(kind.Request(**request))
+            if self.wait(_PATIENCE_S, answer.done):
+                return answer.result()
+        raise TimeoutError(f"{service} does not answer")
+
+    def change_state(self, node: str = "/mfn_node", **transition: Any) -> bool:
+        """Ask for a lifecycle transition by its `label` or `id`, and say whether it succeeded."""
+        answer = self.call(ChangeState, f"{node}/change_state", transition=Transition(**transition))
+        return bool(answer.success)
 
 
 @contextmanager
@@ -68,8 +89,9 @@ def private_peer() -> Iterator[Peer]:
 
 
 @contextmanager
-def child_node(*parameters: str) -> Iterator["subprocess.Popen[bytes]"]:
+def child_node(*parameters: str, remap: Sequence[str] = ()) -> Iterator["subprocess.Popen[bytes]"]:
     arguments = [word for parameter in parameters for word in ("-p", parameter)]
+    arguments += [word for rule in remap for word in ("-r", rule)]
     with subprocess.Popen([sys.executable, "-m", "mfn_node", "--ros-args", *arguments]) as child:
         try:
             yield child

@@ -1,5 +1,6 @@
 """The lifecycle node: configuring loads the networks, and activating subscribes."""
 
+import gc
 import traceback
 from collections.abc import Callable
 from functools import partial, wraps
@@ -10,16 +11,16 @@ from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from sensor_msgs.msg import CameraInfo
 
-from mfn_node import parameters
 from mfn_node.follower import Follower
-from mfn_node.health import Health
+from mfn_node.parameter_files import DEFAULT_NAME
+from mfn_node.parameters import Parameters
 from mfn_node.stream import Stream
-from mfn_node.worker import Worker
+from mfn_node.topics import wire
 from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.classes import what_stays
 from mfn_pipeline.errors import MfnError
-from mfn_pipeline.io.messages import base_topic, provenance_topic
+from mfn_pipeline.settings import CameraSettings, Settings
 
 _CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 _DISCOVERY_PERIOD_S = 0.1
@@ -44,12 +45,14 @@ def _logged(callback: _Callback) -> _Callback:
 class MfnNode(LifecycleNode):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         super().__init__(
-            "mfn_node", automatically_declare_parameters_from_overrides=True, **options
+            DEFAULT_NAME, automatically_declare_parameters_from_overrides=True, **options
         )
-        self._given = parameters.declare(self)
-        self._streams: list[Stream] = []
+        self._given = Parameters(self, self._retune)
+        self._wiring = wire(self, list(self._given.cameras))
+        self._pipeline: Pipeline | None = None
+        self._streams: dict[str, Stream] = {}
         self._infos: list[Follower] = []
-        self._worker: Worker | None = None
+        self._is_active = False
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         # Steady, so that a paused or rewound simulation clock stops neither.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -68,21 +71,15 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
     @_logged
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            cameras = {topic: Camera(settings) for topic, settings in self._given.cameras.items()}
-            pipeline = Pipeline(self._given.shared, live=True)
+            cameras = {name: Camera(settings) for name, settings in self._given.cameras.items()}
+            self._pipeline = pipeline = Pipeline(self._given.shared, live=True)
         except (MfnError, OSError) as error:
             self.get_logger().fatal(str(error))
             return TransitionCallbackReturn.FAILURE
-        for topic, camera in cameras.items():
-            health, provenance = (
-                Health(self._given.live.silent_after),
-                provenance_topic(topic, cameras),
-            )
-            self._streams.append(
-                Stream(self, topic, provenance, pipeline, camera, health, self._submit)
-            )
-        for folder in {base_topic(topic).rpartition("/")[0] for topic in cameras}:
-            self._infos.append(self._relay(f"{folder}/camera_info"))
+        for name, topics in self._wiring.cameras.items():
+            self._streams[name] = Stream(self, topics, pipeline, cameras[name], self._given.live)
+        for source, copy in self._wiring.relays:
+            self._infos.append(self._relay(source, copy))
         self.get_logger().info(f"the networks run on {pipeline.detector.engine.name}")
         for note in what_stays(self._given.shared.classes):
             self.get_logger().warning(note)
@@ -90,8 +87,9 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
 
     @_logged
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._worker = Worker(self._given.live)
-        self.get_logger().info(f"cleaning {', '.join(self._given.cameras)}")
+        for stream in self._streams.values():
+            stream.start()
+        self._is_active = True
         return _SUCCESS
 
     @_logged
@@ -103,11 +101,13 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
     def release(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
         """Go back to holding nothing, from any state."""
         self._stop()
-        for stream in self._streams:
-            stream.destroy()
-        for info in self._infos:
-            info.destroy()
-        self._streams, self._infos = [], []
+        while self._streams:
+            self._streams.popitem()[1].destroy()
+        while self._infos:
+            self._infos.pop().destroy()
+        self._pipeline = None
+        # A stream and its callbacks refer to each other, and hold the engines and their threads.
+        gc.collect()
         return _SUCCESS
 
     on_cleanup = on_shutdown = on_error = release
@@ -121,34 +121,38 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
             response.success = False
             return response
 
+    def _retune(self, shared: Settings, changed: dict[str, CameraSettings]) -> None:
+        """Apply new parameters to the next frames. If this raises, nothing has changed."""
+        cameras = {name: Camera(settings) for name, settings in changed.items()}
+        if self._pipeline:
+            self._pipeline.retune(shared.margin, shared.aura)
+            for name, camera in cameras.items():
+                self._streams[name].camera = camera
+
     def _stop(self) -> None:
-        # The worker first, since its thread would keep the process alive after a failure here.
-        worker, self._worker = self._worker, None
-        if worker:
-            worker.stop()
+        self._is_active = False
+        # The threads first, since they would keep the process alive after a failure here.
+        for stream in self._streams.values():
+            stream.stop()
         for follower in self._followers():
             follower.unsubscribe()
 
-    def _relay(self, topic: str) -> Follower:
+    def _relay(self, source: str, copy: str) -> Follower:
         def forward(message: CameraInfo) -> None:
             follower.publisher.publish(message)
 
-        follower = Follower(self, topic, {_CAMERA_INFO: CameraInfo}, _CAMERA_INFO, forward)
+        follower = Follower(self, source, copy, {_CAMERA_INFO: CameraInfo}, _CAMERA_INFO, forward)
         return follower
 
-    def _submit(self, stream: Stream, message: Any) -> None:
-        if self._worker:
-            self._worker.submit(stream, message)
-
     def _followers(self) -> list[Follower]:
-        return self._infos + [stream.images for stream in self._streams]
+        return self._infos + [stream.images for stream in self._streams.values()]
 
     def _follow(self) -> None:
-        for follower in self._followers() if self._worker else ():
+        for follower in self._followers() if self._is_active else ():
             follower.refresh()
 
     def _report(self) -> None:
-        if self._worker:
-            report = DiagnosticArray(status=[stream.status() for stream in self._streams])
+        if self._is_active:
+            report = DiagnosticArray(status=[s.status() for s in self._streams.values()])
             report.header.stamp = self.get_clock().now().to_msg()
             self._diagnostics.publish(report)

@@ -7,10 +7,14 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header
 
 from mfn_node.follower import DEPTH, Follower
 from mfn_node.health import ERROR, Health
+from mfn_node.topics import Topics
+from mfn_node.worker import Worker
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.camera.pipeline import Pipeline
@@ -22,6 +26,7 @@ from mfn_pipeline.io.messages import (
     provenance_fields,
     time_of,
 )
+from mfn_pipeline.settings import LiveSettings
 
 
 def as_field(data: Bytes) -> "array[int]":
@@ -32,49 +37,65 @@ def as_field(data: Bytes) -> "array[int]":
 
 
 class Stream:
+    """Frames are cleaned between `start` and `stop`, on a thread that is this camera's own."""
+
     def __init__(
-        self,
-        node: Node,
-        topic: str,
-        provenance_topic: str,
-        pipeline: Pipeline,
-        camera: Camera,
-        health: Health,
-        submit: Callable[["Stream", Any], None],
+        self, node: Node, topics: Topics, pipeline: Pipeline, camera: Camera, live: LiveSettings
     ) -> None:
-        self.health = health
-        self._node, self._topic, self._pipeline, self._camera = node, topic, pipeline, camera
+        self.camera = camera
+        """May be replaced at any time: a frame reads it once."""
+        self._node, self._pipeline, self._live = node, pipeline, live
+        self._topic = node.resolve_topic_name(topics.image)
         types = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage}
-        expected = IMAGE if base_topic(topic) == topic else COMPRESSED_IMAGE
-        self.images = Follower(node, topic, types, expected, lambda message: submit(self, message))
-        self._provenance = node.create_publisher(Image, f"/clean{provenance_topic}", DEPTH)
-        self._sequence = pipeline.camera_pipeline()
+        expected = IMAGE if base_topic(self._topic) == self._topic else COMPRESSED_IMAGE
+        self.images = Follower(
+            node, topics.image, topics.clean_image, types, expected, self._submit
+        )
+        self._provenance = node.create_publisher(Image, topics.provenance, DEPTH)
+        self._classes = node.create_publisher(Image, topics.classes, DEPTH)
+        self._loop = pipeline.camera_pipeline()
+        self._health = Health(live.silent_after)
+        self._worker: Worker | None = None
         self._problem = ""
 
-    def start(self, message: Any) -> Callable[[], None]:
+    def start(self) -> None:
+        self._worker = Worker(self._clean, self._health, self._live)
+        self._node.get_logger().info(
+            f"cleaning {self._topic} into {self.images.publisher.topic_name}"
+        )
+
+    def stop(self) -> None:
+        """Nothing is published once this has returned."""
+        if self._worker:
+            self._worker.stop()
+
+    def _submit(self, message: Any) -> None:
+        if self._worker:
+            self._worker.submit(message)
+
+    def _clean(self, message: Any) -> dict[str, float]:
+        started = time.monotonic()
         picture, data = open_message(message)
-        view = self._pipeline.detect_picture(picture, self._camera)
-        shot = self._sequence.prepare(view, time_of(message, time.monotonic()))
-
-        def finish() -> None:
-            self._pipeline.idle.clear()
-            try:
-                cleaned = self._sequence.finish(self._sequence.admit(shot))
-            finally:
-                self._pipeline.idle.set()
-            picture.paint(cleaned.image, cleaned.provenance)
-            message.data = as_field(data())
-            if self._provenance.get_subscription_count():
-                mask = Image(header=message.header, **provenance_fields(cleaned.provenance))
-                mask.data = as_field(cleaned.provenance)
-                self._provenance.publish(mask)
-            self.images.publisher.publish(message)
-
-        return finish
+        frame = self._pipeline.detect_picture(picture, self.camera)
+        decoded_at = time.monotonic()
+        cleaned = self._loop.clean(frame, time_of(message, started))
+        cleaned_at = time.monotonic()
+        picture.paint(cleaned.image, cleaned.provenance)
+        message.data = as_field(data())
+        encoded_at = time.monotonic()
+        _publish_mask(self._provenance, message.header, lambda: cleaned.provenance)
+        _publish_mask(self._classes, message.header, cleaned.classes)
+        self.images.publisher.publish(message)
+        return {
+            "decode": decoded_at - started,
+            **cleaned.seconds,
+            "encode": encoded_at - cleaned_at,
+            "publish": time.monotonic() - encoded_at,
+        }
 
     def status(self) -> DiagnosticStatus:
         """The report for `/diagnostics`. Each new error is logged too."""
-        level, summary, figures = self.health.report()
+        level, summary, figures = self._health.report()
         if self.images.foreign_type:
             level, summary = ERROR, f"{self.images.foreign_type} is not an image type"
         problem = summary if level == ERROR else ""
@@ -88,7 +109,7 @@ class Stream:
         figures["engine"] = self._pipeline.detector.engine.name
         return DiagnosticStatus(
             level=bytes([level]),
-            name=f"{self._node.get_name()}: {self._topic}",
+            name=f"{self._node.get_fully_qualified_name()[1:]}: {self._topic}",
             message=summary,
             hardware_id=self._topic,
             values=[KeyValue(key=key, value=value) for key, value in figures.items()],
@@ -97,3 +118,13 @@ class Stream:
     def destroy(self) -> None:
         self.images.destroy()
         self._node.destroy_publisher(self._provenance)
+        self._node.destroy_publisher(self._classes)
+
+
+def _publish_mask(publisher: Publisher, header: Header, draw: Callable[[], Bytes]) -> None:
+    """A mask that nobody listens to is not drawn."""
+    if publisher.get_subscription_count():
+        mask = draw()
+        message = Image(header=header, **provenance_fields(mask))
+        message.data = as_field(mask)
+        publisher.publish(message)

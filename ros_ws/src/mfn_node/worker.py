@@ -1,82 +1,73 @@
-"""The thread that cleans frames, in rounds of one from each camera, which are detected together."""
+"""One camera's queue, and the thread that cleans its frames. Nothing here needs ROS."""
 
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from mfn_node.health import Health
 from mfn_pipeline.errors import reason
 from mfn_pipeline.settings import LiveSettings
 
 
-class Source(Protocol):
-    health: Health
-
-    def start(self, message: Any) -> Callable[[], None]:
-        """Start detecting, and return what cleans and publishes the frame."""
-
-
 class Worker:
-    """`submit` never waits for inference. Under overload the oldest frames are dropped."""
+    """Each camera has its own, so that a slow camera drops only its own frames.
 
-    def __init__(self, settings: LiveSettings) -> None:
-        self._settings = settings
-        self._queues: dict[Source, deque[tuple[float, Any]]] = {}
+    `clean` is called with one message at a time, in order. It publishes the frame and returns the
+    seconds that each stage took. If it raises, the frame counts as withheld.
+    """
+
+    def __init__(
+        self, clean: Callable[[Any], Mapping[str, float]], health: Health, settings: LiveSettings
+    ) -> None:
+        self._clean, self._health, self._settings = clean, health, settings
+        self._queue: deque[tuple[float, Any]] = deque()
         self._changed = threading.Condition()
         self._running = True
         self._thread = threading.Thread(target=self._run, name="mfn_worker")
         self._thread.start()
 
-    def submit(self, source: Source, message: Any) -> None:
-        source.health.received()
+    def submit(self, message: Any) -> None:
+        """Queue a frame without waiting for inference. A full queue drops its oldest frame."""
+        self._health.received()
         with self._changed:
-            queue = self._queues.setdefault(source, deque())
-            queue.append((time.monotonic(), message))
-            if len(queue) > self._settings.queue_size:
-                queue.popleft()
-                source.health.dropped()
+            self._queue.append((time.monotonic(), message))
+            self._drop_down_to(self._settings.queue_size if self._running else 0)
             self._changed.notify()
 
     def stop(self) -> None:
-        """Finish the round in hand, and count the rest as dropped."""
+        """Finish the frame in hand, and count the rest as dropped."""
         with self._changed:
             self._running = False
-            for source, queue in self._queues.items():
-                for _ in queue:
-                    source.health.dropped()
+            self._drop_down_to(0)
             self._changed.notify()
         self._thread.join()
 
+    def _drop_down_to(self, length: int) -> None:
+        while len(self._queue) > length:
+            self._queue.popleft()
+            self._health.dropped()
+
     def _run(self) -> None:
-        while turns := self._next():
-            started = []
-            for source, arrived, message in turns:
-                if time.monotonic() - arrived > self._settings.max_age:
-                    source.health.dropped()
-                    continue
-                with _withholding(source):
-                    started.append((source, arrived, source.start(message)))
-            for source, arrived, finish in started:
-                with _withholding(source):
-                    finish()
-                    source.health.published(arrived)
+        while oldest := self._next():
+            self._handle(*oldest)
 
-    def _next(self) -> list[tuple[Source, float, Any]]:
-        """The oldest frame of each camera that has one."""
+    def _next(self) -> tuple[float, Any] | None:
         with self._changed:
-            self._changed.wait_for(lambda: any(self._queues.values()) or not self._running)
-            waiting = self._queues.items() if self._running else ()
-            return [(source, *queue.popleft()) for source, queue in waiting if queue]
+            self._changed.wait_for(lambda: self._queue or not self._running)
+            return self._queue.popleft() if self._queue else None
 
-
-@contextmanager
-def _withholding(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        source.health.withheld(reason(error))
-        # A future keeps its error, whose traceback would keep the future and the frame.
-        error.__traceback__ = None
+    def _handle(self, arrived: float, message: Any) -> None:
+        waited = time.monotonic() - arrived
+        if waited > self._settings.max_age:
+            self._health.dropped()
+            return
+        try:
+            seconds = self._clean(message)
+        except Exception as error:
+            self._health.withheld(reason(error))
+            # A future keeps its error, whose traceback would keep the future and the frame.
+            error.__traceback__ = None
+        else:
+            self._health.published(arrived, {"queue": waited, **seconds})
