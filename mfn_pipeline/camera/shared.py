@@ -39,3 +39,8 @@ class SharedStages:
             elif effort:
                 self._searcher = Searcher(effort, self.filler, self.detector)
             self.settings, self.searcher = settings, self._searcher if effort else None
+
+    def close(self) -> None:
+        """End a search that runs in the background, which would keep its engines alive."""
+        if isinstance(self._searcher, BackgroundSearcher):
+            self._searcher.close()

@@ -9,11 +9,12 @@ import psutil
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from lifecycle_msgs.msg import Transition
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CompressedImage, Image
 
 from mfn_node.local import image_message
 from mfn_pipeline.tiles import turned
 from nodes import Feed, created, figures_of, pixels
+from packets import bgr, decode_packets, encode_packets
 from support import FAULTS, LAWN, PERSON, VAN, assert_cleaned
 
 
@@ -79,13 +80,7 @@ def test_lifecycle_rounds_leave_no_threads_behind(peer, street, aura, rounds):
             feed.clean(street[:200, 568:].copy())
         assert peer.change_state(label="deactivate") and peer.change_state(label="cleanup")
         assert peer.wait(30, lambda: not any(f.camera.get_subscription_count() for f in feeds))
-        assert peer.wait(90, lambda: set(threading.enumerate()) <= at_start or collect_late())
-
-    def collect_late():
-        """A running search outlasts the cleanup, and its engines then await collection."""
-        if aura != "off":
-            peer.wait(1)
-            gc.collect()
+        assert peer.wait(90, lambda: set(threading.enumerate()) <= at_start)
 
     threads, at_start = psutil.Process().num_threads, set(threading.enumerate())
     with created(cameras=["/a", "/b"], autostart=False, aura=aura) as node:
@@ -177,3 +172,22 @@ def test_the_mask_by_class_is_drawn_only_for_a_listener(peer, loaded, street, mo
     assert np.array_equal(pixels(classes) > 0, pixels(provenance) > 0)
     upright = turned(pixels(classes), 90)
     assert [np.median(upright[part]) for part in (LAWN, PERSON, VAN)] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("codec", ["h264", "h265"])
+def test_video_is_cleaned_from_its_first_keyframe_on(peer, loaded, street, codec):
+    packets = encode_packets([street] * 7, codec, gop=4)[2:]
+    with created(cameras=["/cam/compressed"], queue_size=9, max_age=60.0) as node:
+        peer.executor.add_node(node)
+        assert node.start()
+        camera = peer.create_publisher(CompressedImage, "/cam/compressed", 9)
+        cleaned = peer.collect(CompressedImage, "/clean/cam/compressed")
+        assert peer.wait(30, camera.get_subscription_count)
+        for data, number, _ in packets:
+            message = CompressedImage(format=codec, data=data)
+            message.header.stamp.sec = number
+            camera.publish(message)
+        assert peer.wait(60, lambda: len(cleaned) == 3)
+    assert [message.header.stamp.sec for message in cleaned] == [4, 5, 6]
+    for frame in decode_packets([bytes(message.data) for message in cleaned], codec):
+        assert_cleaned(street, bgr(frame), 5)

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -61,7 +61,9 @@ class BackgroundSearcher(Searcher):
     def __init__(
         self, effort: Effort, filler: Filler, detector: Detector, activity: Activity
     ) -> None:
-        filler.engine, detector.engine = (_Patient(n.engine, activity) for n in (filler, detector))
+        self._closed = threading.Event()
+        for network in (filler, detector):
+            network.engine = _Patient(network.engine, activity, self._closed)
         super().__init__(effort, filler, detector)
         self._thread = ThreadPoolExecutor(1, "mfn_aura", _yield_to_others)
         self._last: Future[SearchResult] | None = None
@@ -72,17 +74,23 @@ class BackgroundSearcher(Searcher):
         self._last = self._thread.submit(self._search, scene, warm)
         return self._last
 
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.shutdown()
+
 
 class _Patient:
     """Runs each input between frames: a low priority does not reach an engine's own threads."""
 
-    def __init__(self, engine: Engine, activity: Activity) -> None:
+    def __init__(self, engine: Engine, activity: Activity, closed: threading.Event) -> None:
         self.name, self.batch = engine.name, engine.batch
-        self._engine, self._activity = engine, activity
+        self._engine, self._activity, self._closed = engine, activity, closed
 
     def run(self, batch: Bytes, cache: VitCache | None = None) -> Bytes:
         results = []
         for start in range(0, len(batch), self.batch):
+            if self._closed.is_set():
+                raise CancelledError
             self._activity.wait_for_gap()
             results.append(self._engine.run(batch[start : start + self.batch]))
         return np.concatenate(results)

@@ -29,6 +29,8 @@ class DetectionBatcher:
         self._detector, self._lock = detector, threading.Lock()
         self._waiting: list[_Request] = []
         self._thread = ThreadPoolExecutor(1, "mfn_detect")
+        # A large frame takes several passes, and other cameras' frames go in between those.
+        self._thread_for_large = ThreadPoolExecutor(1, "mfn_detect_large")
 
     def submit(
         self, frame: Frame, carry: VitCarry, time: float
@@ -39,13 +41,14 @@ class DetectionBatcher:
         request = _Request(frame.image, carry, time, Future())
         with self._lock:
             self._waiting.append(request)
-        self._thread.submit(self._detect)
+        is_large = self._detector.needs_windows(frame.image)
+        thread = self._thread_for_large if is_large else self._thread
+        thread.submit(self._detect, frame.image.shape)
         return request.answer.result
 
-    def _detect(self) -> None:
+    def _detect(self, shape: tuple[int, ...]) -> None:
         with self._lock:
-            shapes = [request.image.shape for request in self._waiting]
-            alike = [index for index, shape in enumerate(shapes) if shape == shapes[0]]
+            alike = [i for i, request in enumerate(self._waiting) if request.image.shape == shape]
             taken = [self._waiting.pop(i) for i in reversed(alike[: self._detector.engine.batch])]
         if not taken:
             return

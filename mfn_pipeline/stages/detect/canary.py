@@ -39,8 +39,17 @@ class Canary:
 
         After a frame for which the ViT's answer `is_carried`, the ViT does not run here either.
         """
-        trusted, self._trusted_until = self._trusted_until, {}
         cache = self._caches.get(shape, VitCache()) if is_carried else VitCache()
+        try:
+            self._find_objects(shape, cache)
+        except Exception:
+            self._trusted_until.clear()
+            raise
+        self._caches = {shape: cache}
+        if not is_carried:
+            self._trusted_until[shape] = time.monotonic() + CHECK_EVERY_S
+
+    def _find_objects(self, shape: Shape, cache: VitCache) -> None:
         rows, columns = np.minimum(self.picture.shape[:2], shape[1:3]).tolist()
         # In the last rows and columns, which a buffer that is too short would lose.
         border, picture = (shape[1] - rows, 0, shape[2] - columns, 0), self.picture
@@ -57,7 +66,3 @@ class Canary:
                 raise EngineError(
                     f"the detector is blind: it misses a {NAMES[kind]} in its test picture"
                 )
-        self._caches = {shape: cache}
-        # Only a whole check earns another minute.
-        until = {} if is_carried else {shape: time.monotonic() + CHECK_EVERY_S}
-        self._trusted_until = trusted | until

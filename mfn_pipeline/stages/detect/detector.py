@@ -65,6 +65,10 @@ class Detector:
         found = self._run(np.stack(images))
         return [float(np.mean(labels % TURN > 0)) for labels in found]
 
+    def needs_windows(self, frame: Bgr) -> bool:
+        """Whether it is so large that small people need a second pass."""
+        return self.graph.side < _LEAST_SCALE * min(frame.shape[:2])
+
     def _input_size(self, frame: Bytes) -> tuple[int, int]:
         return self.graph.rounded(frame.shape, self.graph.side / min(frame.shape[:2]))
 
@@ -77,7 +81,7 @@ class Detector:
         """With small people and headroom, and without the kinds that stay."""
         if PERSON in self.kinds:
             people = labels & KIND == PERSON
-            if self.graph.side < _LEAST_SCALE * min(frame.shape[:2]):
+            if self.needs_windows(frame):
                 small, sure = self._small_people(frame, self._input_size(frame), labels.shape)
                 people |= small
                 labels[sure] |= SURE

@@ -105,6 +105,8 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
             self._streams.popitem()[1].destroy()
         while self._infos:
             self._infos.pop().destroy()
+        if self._pipeline:
+            self._pipeline.close()
         self._pipeline = None
         # A stream and its callbacks refer to each other, and hold the engines and their threads.
         gc.collect()

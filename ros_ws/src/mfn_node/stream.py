@@ -3,12 +3,14 @@
 import time
 from array import array
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from rclpy.publisher import Publisher
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from mfn_node.follower import DEPTH, Follower
@@ -18,11 +20,12 @@ from mfn_node.worker import Worker
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.camera.pipeline import Pipeline
+from mfn_pipeline.io.codec import MessageFrame, TopicCodec
 from mfn_pipeline.io.messages import (
-    COMPRESSED_IMAGE,
+    CAMERA_TYPES,
     IMAGE,
-    base_topic,
-    open_message,
+    TRANSPORTS,
+    header_fields,
     provenance_fields,
     time_of,
 )
@@ -36,6 +39,16 @@ def as_field(data: Bytes) -> "array[int]":
     return field
 
 
+def _installed_types() -> dict[str, Any]:
+    """The packages of the types that do not come with ROS are optional."""
+    types = {}
+    for name in CAMERA_TYPES:
+        package, _, message = name.split("/")
+        with suppress(ImportError):
+            types[name] = getattr(import_module(f"{package}.msg"), message)
+    return types
+
+
 class Stream:
     """Frames are cleaned between `start` and `stop`, on a thread that is this camera's own."""
 
@@ -46,14 +59,14 @@ class Stream:
         """May be replaced at any time: a frame reads it once."""
         self._node, self._pipeline, self._live = node, pipeline, live
         self._topic = node.resolve_topic_name(topics.image)
-        types = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage}
-        expected = IMAGE if base_topic(self._topic) == self._topic else COMPRESSED_IMAGE
+        types, suffix = _installed_types(), self._topic.rpartition("/")[2]
+        expected = TRANSPORTS[suffix] if TRANSPORTS.get(suffix) in types else IMAGE
         self.images = Follower(
             node, topics.image, topics.clean_image, types, expected, self._submit
         )
         self._provenance = node.create_publisher(Image, topics.provenance, DEPTH)
         self._classes = node.create_publisher(Image, topics.classes, DEPTH)
-        self._loop = pipeline.camera_pipeline()
+        self._loop, self._codec = pipeline.camera_pipeline(), TopicCodec()
         self._health = Health(live.silent_after)
         self._worker: Worker | None = None
         self._problem = ""
@@ -70,21 +83,24 @@ class Stream:
             self._worker.stop()
 
     def _submit(self, message: Any) -> None:
+        """Video is decoded before the queue, since a frame that is dropped there feeds the next."""
         if self._worker:
-            self._worker.submit(message)
+            for frame in self._codec.decode(message):
+                self._worker.submit(frame)
 
-    def _clean(self, message: Any) -> dict[str, float]:
-        started = time.monotonic()
-        picture, data = open_message(message)
-        frame = self._pipeline.detect_picture(picture, self.camera)
+    def _clean(self, queued: MessageFrame) -> dict[str, float]:
+        started, message = time.monotonic(), queued.message
+        picture, fields = queued.open()
+        frame = self.camera.frame_of(picture)
         decoded_at = time.monotonic()
         cleaned = self._loop.clean(frame, time_of(message, started))
         cleaned_at = time.monotonic()
         picture.paint(cleaned.image, cleaned.provenance)
-        message.data = as_field(data())
-        encoded_at = time.monotonic()
-        _publish_mask(self._provenance, message.header, lambda: cleaned.provenance)
-        _publish_mask(self._classes, message.header, cleaned.classes)
+        for name, value in fields().items():
+            setattr(message, name, as_field(value) if name == "data" else value)
+        encoded_at, header = time.monotonic(), Header(**header_fields(message))
+        _publish_mask(self._provenance, header, lambda: cleaned.provenance)
+        _publish_mask(self._classes, header, cleaned.classes)
         self.images.publisher.publish(message)
         return {
             "decode": decoded_at - started,
@@ -97,7 +113,10 @@ class Stream:
         """The report for `/diagnostics`. Each new error is logged too."""
         level, summary, figures = self._health.report()
         if self.images.foreign_type:
-            level, summary = ERROR, f"{self.images.foreign_type} is not an image type"
+            level, summary = (
+                ERROR,
+                f"{self.images.foreign_type} is no installed image type",
+            )
         problem = summary if level == ERROR else ""
         if problem and problem != self._problem:
             self._node.get_logger().error(f"{self._topic}: {problem}")

@@ -1,0 +1,78 @@
+"""Evidence over time decides what is spread to other frames."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mfn_model.files import PERSON, SURE, VEHICLE
+from mfn_pipeline.camera.cleaned import STAGES
+from scenes import grey_drive, rectangle, run, seen, with_car
+
+LABELS = {".": 0, "w": VEHICLE, "S": VEHICLE + SURE}
+
+
+def drive(street, evidence, speed=4):
+    """A car that each frame misses (.), sees weakly (w) or is sure of (S)."""
+    frames, masks = [], []
+    for index, image in enumerate(grey_drive(street, len(evidence))):
+        picture, mask = with_car(image, 60 + speed * index, 130, 70, 60)
+        frames.append(seen(picture, mask, label=LABELS[evidence[index]]))
+        masks.append(mask > 0)
+    return frames, masks
+
+
+@pytest.mark.parametrize(
+    ("evidence", "live", "offline"),
+    [
+        ("....w....", "....#....", "....#...."),
+        ("....S....", "....####.", ".#######."),
+        ("...wS....", "...#####.", ".#######."),
+        ("Sw...w....", "#########.", "#########."),
+        ("...www....", "...######.", "..#######."),
+    ],
+)
+def test_only_a_confirmed_object_is_held(pipeline, street, evidence, live, offline):
+    for waits, wanted in ((False, live), (True, offline)):
+        frames, masks = drive(street, evidence)
+        results = run(pipeline, frames, waits)
+        gone = [result.provenance[mask].all() for result, mask in zip(results, masks, strict=True)]
+        assert "".join("#" if is_gone else "." for is_gone in gone) == wanted
+        assert [result.provenance.any() for result in results] == gone
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 14))
+def test_a_held_object_keeps_its_size(pipeline, street, speed):
+    frames, masks = drive(street, "SS...", speed)
+    _, detected, *held = run(pipeline, frames, offline=False)
+    for result, mask in zip(held, masks[2:], strict=True):
+        assert result.provenance[mask].all()
+        assert np.count_nonzero(result.provenance) < 1.3 * np.count_nonzero(detected.provenance)
+
+
+def test_a_person_and_the_car_behind_are_held_each_on_their_own_way(pipeline, street):
+    frames, people = [], []
+    for index, image in enumerate(grey_drive(street, 5)):
+        picture, car = with_car(image, 100, 100, 150, 70)
+        picture, person = with_car(picture, 150 + 9 * index, 140, 30, 90)
+        labels = seen(picture, car & ~person).labels
+        if index < 2:
+            labels[seen(picture, person).labels > 0] = PERSON + SURE
+        frames.append(replace(seen(picture, car), labels=labels))
+        people.append(person > 0)
+    for result, person in zip(run(pipeline, frames, offline=False), people, strict=True):
+        assert result.provenance[person].all()
+        assert (result.classes()[person] == PERSON)[-600:].all()
+
+
+def test_a_result_names_its_stages_and_classes(pipeline, street):
+    picture, mask = with_car(grey_drive(street, 1)[0], 60, 130, 70, 60)
+    frame = replace(seen(picture, mask), always_remove=rectangle(300, 20, 30, 30))
+    (result,) = run(pipeline, [frame])
+    classes = result.classes()
+    assert tuple(result.seconds) == STAGES and result.seconds["inpaint"] > 0
+    assert (classes[mask > 0] == VEHICLE).all() and (classes[20:50, 300:330] == 3).all()
+    assert np.array_equal(classes > 0, result.provenance > 0)
