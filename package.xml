@@ -4,7 +4,7 @@
   <version>0.2.0</version>
   <description>
     Removes people and vehicles from vehicle-camera images and fills in the street behind them.
-    The code is Apache-2.0. The shipped weights are for non-commercial use only.
+    The code is Apache-2.0. The shipped inpainter's weights are for non-commercial use only.
   </description>
   <maintainer email="maintainers@mfn-node.invalid">The mfn_node maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>

@@ -69,7 +69,7 @@ setup(
             "scikit-learn",
             "tensorboard",
             "torchmetrics",
-            "transformers>=4.50",
+            "transformers>=4.56",
         ],
         "ultralytics": ["ultralytics>=8.4.190", "onnxruntime"],
         "ray": ["ray>=2.40"],

@@ -1,4 +1,4 @@
-"""The `accurate` detector: a frozen DINOv2-small (Oquab et al.) under our head."""
+"""Opens `accurate` weights of release 0.1: a frozen DINOv2-small (Oquab et al.) under our head."""
 
 import timm
 import torch

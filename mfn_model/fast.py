@@ -1,4 +1,4 @@
-"""The `fast` detector: MobileNetV4-small (Qin et al.) with a light feature pyramid."""
+"""Opens `fast` weights of release 0.1: MobileNetV4-small (Qin et al.) with a feature pyramid."""
 
 import timm
 from torch import Tensor, nn

@@ -21,8 +21,8 @@ VIT_FEATURES = "vit_features"
 
 CNN_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 VIT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
-ACCURATE_BACKBONE = VIT_BACKBONE
 
 _WEIGHTS = Path(__file__).parent / "weights"
-DETECTORS = {"fast": _WEIGHTS / "fast.onnx", "accurate": _WEIGHTS / "accurate.safetensors"}
+DETECTORS = dict.fromkeys(("fast", "accurate"), _WEIGHTS / "fast.onnx")
+"""`accurate` runs the same weights at two scales."""
 INPAINTER = _WEIGHTS / "mfn.onnx"

@@ -26,15 +26,11 @@ class Finding:
 
 
 def strongest_detector() -> str:
-    """`accurate` only where using it downloads nothing."""
-    if exported_path(files.DETECTORS["accurate"]).exists():
-        return "accurate"
-    if not all(map(importlib.util.find_spec, ("torch", "timm", "onnxscript"))):
-        return "fast"
-    from huggingface_hub import try_to_load_from_cache
-
-    fetched = try_to_load_from_cache(f"timm/{files.ACCURATE_BACKBONE}", "model.safetensors")
-    return "accurate" if isinstance(fetched, str) else "fast"
+    """`accurate` where its graph is there, or can be exported."""
+    can_export = all(map(importlib.util.find_spec, ("torch", "timm", "onnxscript")))
+    return (
+        "accurate" if can_export or exported_path(files.DETECTORS["accurate"]).exists() else "fast"
+    )
 
 
 def detect(detector: Detector, frame: Bytes, bonnet: Bytes | None) -> tuple[list[Finding], Bytes]:

@@ -56,15 +56,15 @@ def _open(path: Path, role: str, settings: Settings, threads: int) -> tuple[Grap
 
 def exported_path(weights: Path) -> Path:
     """By the network's code too, which holds its thresholds."""
-    code = (Path(files.__file__).with_name(name) for name in ("accurate.py", "segmenter.py"))
+    code = sorted(Path(files.__file__).parent.rglob("*.py"))
     return cached(weights, ".onnx", *(file.read_text(encoding="utf-8") for file in code))
 
 
 def _exported(weights: Path) -> Path:
-    """The graph of a detector whose backbone is too large to ship, exported at first use."""
+    """The two-scale graph, exported at first use so that its weights ship only once."""
     path = exported_path(weights)
     if not path.exists():
         with needs_extra("train", "the accurate detector"):
             from mfn_export.export import export
-        export(weights, path, replace=True)
+        export(weights, path, replace=True, two_scales=True)
     return path

@@ -175,15 +175,10 @@ def test_a_mirrored_video_is_audited_as_it_is_played(examine, street, tmp_path):
     assert first == second
 
 
-def test_the_default_detector_is_never_downloaded(monkeypatch, tmp_path):
-    from huggingface_hub import constants, hf_hub_download
-
-    from mfn_model.files import ACCURATE_BACKBONE
-
+def test_the_default_detector_is_the_strongest_that_is_installed(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    hf_hub_download(f"timm/{ACCURATE_BACKBONE}", "model.safetensors")
     assert strongest_detector() == "accurate"
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     assert strongest_detector() == "fast"
 
 

@@ -47,7 +47,7 @@ def add_bonnet(image: Bytes, random: np.random.Generator) -> Bytes:
         sheet[(depth > start) & (depth < start + log_uniform(random, 2, 80))] *= random.random()
     weight = (depth / random.uniform(1, 5) + 0.5).clip(0, 1)
     image[:] = cv2.blendLinear(sheet.clip(0, 255).astype(np.uint8), image, weight, 1 - weight)
-    return depth > 0
+    return np.asarray(depth > 0)
 
 
 def degrade(image: Bytes, random: np.random.Generator) -> Bytes:

@@ -1,0 +1,60 @@
+"""The ViT's answer stands for a few frames, but never against something new."""
+
+import numpy as np
+import pytest
+
+from mfn_pipeline.camera.mounting import Camera
+from mfn_pipeline.engines.graph import VitCache
+from mfn_pipeline.errors import EngineError
+from support import PERSON, VAN
+
+
+@pytest.fixture
+def vit_runs(pipeline, street, monkeypatch):
+    """Whether the ViT ran, for each call of the engine."""
+    pipeline.holes(street)  # The canary's first check at this shape.
+    engine, runs = pipeline.detector.engine, []
+    run = engine.run
+
+    def spy(batch, cache=None):
+        runs.append(not cache or cache.features is None)
+        return run(batch, cache)
+
+    monkeypatch.setattr(pipeline, "searcher", None)
+    monkeypatch.setattr(engine, "run", spy)
+    monkeypatch.setattr(pipeline.detector._canary, "is_due", lambda _: False)
+    return runs
+
+
+def test_a_carried_answer_gives_the_same_labels_for_the_same_picture(pipeline, street):
+    engine, cache, batch = pipeline.detector.engine, VitCache(), street[None, :448, 160:].copy()
+    first = engine.run(batch, cache)
+    assert cache.features is not None and first.any()
+    assert np.array_equal(engine.run(batch, cache), first)
+
+
+@pytest.mark.parametrize(("fps", "wanted"), [(30, "#...#"), (10, "#.#.#"), (5, "#####")])
+def test_the_vit_runs_at_least_every_fourth_frame(pipeline, street, vit_runs, fps, wanted):
+    loop = pipeline.camera_pipeline()
+    for index in range(5):
+        provenance = loop.clean(Camera().frame(street), index / fps).provenance
+        assert provenance[PERSON].all() and provenance[VAN].all()
+    assert "".join("#" if ran else "." for ran in vit_runs) == wanted
+
+
+@pytest.mark.parametrize("place", [(330, 60), (400, 300), (460, 560)])
+def test_a_person_who_is_plain_in_one_frame_goes_in_that_frame(pipeline, street, vit_runs, place):
+    loop, later = pipeline.camera_pipeline(), street.copy()
+    later[place[0] :, place[1] :][:84, :50] = street[112:196, 621:671]
+    loop.clean(Camera().frame(street), 0)
+    provenance = loop.clean(Camera().frame(later), 1 / 30).provenance
+    assert provenance[place[0] :, place[1] :][20:44, 20:31].all()
+
+
+def test_an_engine_that_goes_blind_between_vit_frames_is_caught(pipeline, street, break_stage):
+    loop, faulty = pipeline.camera_pipeline(), break_stage("detector", "blind")
+    faulty.on = False
+    loop.clean(Camera().frame(street), 0)
+    faulty.on = True
+    with pytest.raises(EngineError, match="blind"):
+        loop.clean(Camera().frame(street), 1 / 30)
