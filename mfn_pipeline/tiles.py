@@ -46,6 +46,10 @@ class Box(NamedTuple):
         bottom = max(self.top + self.height, other.top + other.height)
         return Box(left, top, right - left, bottom - top)
 
+    def meets(self, other: "Box") -> bool:
+        left, top, width, height = self
+        return -other.width < other.left - left < width and -other.height < other.top - top < height
+
     def iou(self, other: "Box") -> float:
         across = min(self.left + self.width, other.left + other.width) - max(self.left, other.left)
         down = min(self.top + self.height, other.top + other.height) - max(self.top, other.top)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter
 
+import cv2
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
@@ -40,9 +41,9 @@ class CameraPipeline:
         shared, history, seconds = self._shared, self.history, dict.fromkeys(STAGES, 0.0)
         detection = shared.batcher.submit(frame, self._carry, time)
         yield None  # Older frames are filled while the detector runs.
-        labels, seconds["detect"] = detection()
+        labels, reduced, seconds["detect"] = detection()
         with _timed(seconds, "motion"):
-            state = FrameState(frame, time, shared.settings.margin, labels)
+            state = FrameState(frame, time, shared.settings.margin, labels, reduced)
             previous = history.previous(frame)
             estimate_motion(state, previous)
         with _timed(seconds, "track"):
@@ -62,8 +63,9 @@ class CameraPipeline:
                 self._fills.fill(state, history.earlier(state), synthetic)
         finally:
             history.retire(state)
-        arrays = (turned(a, -frame.rotation) for a in (frame.image, provenance, state.labels))
-        yield Cleaned(*arrays, seconds=seconds, searches=searches)
+        results = frame.image, provenance, state.labels
+        image, provenance, labels = (turned(result, -frame.rotation) for result in results)
+        yield Cleaned(image, provenance, labels, seconds, searches)
 
     def start(self, frame: Frame, time: float) -> "PendingFrame":
         """Start detecting. Frames are started, analysed and finished in order."""
@@ -119,5 +121,6 @@ def _timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
 
 def _provenance(state: FrameState, synthetic: Mask) -> Bytes:
     provenance, at = np.zeros(state.shape, np.uint8), state.extent.slices
-    provenance[at] = state.holes[at] & RECOVERED | synthetic[at]
+    if state.extent.width:
+        cv2.addWeighted(state.holes[at], RECOVERED / 255, synthetic[at], 1, 0, provenance[at])
     return provenance

@@ -20,9 +20,8 @@ def grid_size(shape: tuple[int, ...]) -> tuple[int, int]:
     return MOTION_STEP * round(shape[1] * scale), MOTION_STEP * round(shape[0] * scale)
 
 
-def thumbnails(image: Bgr, hidden: Mask | None) -> tuple[Bytes, Bgr]:
+def thumbnails(image: Bgr, hidden: Mask | None, size: tuple[int, int]) -> tuple[Bytes, Bgr]:
     """Grey and colour, on the grid. What `hidden` covers is black in colour and smooth in grey."""
-    size = grid_size(image.shape)
     if hidden is not None:
         image = cv2.copyTo(image, ~hidden, np.zeros_like(image))
     colour = shrink(image, size)
@@ -42,6 +41,11 @@ def mask_of(values: Bytes) -> Mask:
 @lru_cache(64)
 def _square(cells: int) -> Bytes:
     return np.ones((2 * cells + 1,) * 2, np.uint8)
+
+
+def both(first: Bytes, second: Bytes) -> Mask:
+    """Their bitwise and."""
+    return cv2.bitwise_and(first, second)
 
 
 def grow(mask: Bytes, cells: int) -> Bytes:
@@ -100,7 +104,13 @@ def resized(field: Samples, shape: tuple[int, ...]) -> Samples:
 
 def pixel_places(shifts: FlowField, box: Box, shape: tuple[int, int]) -> FlowField:
     """Where each pixel of a frame's `box` goes, given shifts in grid cells that span the box."""
-    (height, width), (columns, rows) = shape, grid_size(shape)
-    scale = np.array([width / columns, height / rows], np.float32)
-    places = resized(shifts * scale, (box.height, box.width))
-    return cv2.add(places, coordinates(height, width)[box.slices], places)
+    (columns, rows), size = grid_size(shape), np.array(box[2:])
+    # Places are enlarged, and not shifts, which saves a pass. The rim keeps that exact.
+    shifts = cv2.copyMakeBorder(shifts, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    cells = np.array(shifts.shape[1::-1])
+    rim = np.ceil(size / (cells - 2)).astype(int)
+    step = (size + 2 * rim) / cells
+    own = np.indices(cells).T * step + (step / 2 - 0.5 + box[:2] - rim)
+    places = np.ascontiguousarray(own + shifts * (shape[1] / columns, shape[0] / rows), np.float32)
+    enlarged = cv2.resize(places, (size + 2 * rim).tolist())
+    return enlarged[Box(*rim.tolist(), *box[2:]).slices]

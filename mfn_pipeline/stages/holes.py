@@ -5,9 +5,9 @@ import numpy as np
 
 from mfn_model.files import PERSON, VEHICLE
 from mfn_pipeline.arrays import Bytes, Labels, Mask
-from mfn_pipeline.stages.grid import rescaled, touched
+from mfn_pipeline.stages.grid import grow, mask_of, rescaled, touched
 from mfn_pipeline.stages.records import FrameState
-from mfn_pipeline.tiles import Box, turned
+from mfn_pipeline.tiles import Box, shrink, turned
 
 _LEAST_MARGIN = 0.3
 """In label cells."""
@@ -34,8 +34,9 @@ def cut_holes(state: FrameState, labels: Labels) -> None:
         vehicles &= touched(keep, labels.shape) == 0
     people = _reach(labels == PERSON, _PEOPLE_FACTOR * state.margin)
     field = np.maximum(people, _reach(vehicles, state.margin))
-    if not (cells := Box.around(field)).width:
+    if not (cells := Box.around(field > _EDGE)).width:
         return
+    cells = cells.grown(1, field.shape)
     box = rescaled(cells, labels.shape, state.shape)
 
     def outline(levels: Bytes) -> Mask:
@@ -54,7 +55,9 @@ def add_holes(state: FrameState, box: Box, holes: Mask) -> None:
     state.extent = state.extent.joined(box)
     grid = state.covered.shape
     cells = rescaled(box, state.shape, grid).grown(2, grid)
-    around = touched(state.holes[rescaled(cells, grid, state.shape).slices], cells[:1:-1])
+    around = grow(
+        mask_of(shrink(state.holes[rescaled(cells, grid, state.shape).slices], cells[2:])), 1
+    )
     state.covered[cells.slices] |= around
     state.barred[cells.slices] |= around
 
@@ -84,7 +87,8 @@ def _reach(found: Bytes, margin: float) -> Bytes:
         region = Box(*bounds).grown(int(radius) + 3, found.shape).slices
         outside = (ids[region] != index).view(np.uint8)
         distance = cv2.distanceTransform(outside, cv2.DIST_L2, cv2.DIST_MASK_5)
-        level = (_EDGE + _LEVELS_PER_CELL * (radius - distance)).clip(0, 255).astype(np.uint8)
+        top = _EDGE + _LEVELS_PER_CELL * radius
+        level = cv2.addWeighted(distance, -_LEVELS_PER_CELL, distance, 0, top, dtype=cv2.CV_8U)
         np.maximum(field[region], level, out=field[region])
     return field
 

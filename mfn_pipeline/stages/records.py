@@ -1,12 +1,12 @@
 """The records that the stages read and add to. Everything in them is upright."""
 
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 
 import numpy as np
 
 from mfn_model.files import KIND
 from mfn_pipeline.arrays import Bgr, Bytes, FlowField, Labels, Mask, Samples
-from mfn_pipeline.stages.grid import grow, mask_of, thumbnails
+from mfn_pipeline.stages.grid import grid_size, grow, mask_of, thumbnails
 from mfn_pipeline.tiles import Box, shrink
 
 
@@ -52,6 +52,8 @@ class FrameState:
     margin: float
     detected: Labels
     """The detector's labels, with `SURE`."""
+    reduced: InitVar[Bgr | None] = None
+    """A smaller copy of the frame, if there is one at hand."""
     shape: tuple[int, int] = field(init=False)
     kept: Box = field(init=False)
     """The part of the frame that `frame.image` and `holes` still hold."""
@@ -80,11 +82,13 @@ class FrameState:
     """None where a sequence starts, or is cut."""
     is_finished: bool = False
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, reduced: Bgr | None) -> None:
         image, mask = self.frame.image, self.frame.mask
         self.shape = height, width = image.shape[0], image.shape[1]
         self.kept, self.extent = Box(0, 0, width, height), Box(0, 0, 0, 0)
-        self.grey, self.colour = thumbnails(image, mask)
+        self.grey, self.colour = thumbnails(
+            image if reduced is None else reduced, mask, grid_size(self.shape)
+        )
         self.labels, self.holes = self.detected & KIND, np.zeros(self.shape, np.uint8)
         found = shrink(mask_of(self.labels), self.grey.shape[::-1])
         self.silhouettes, self.objects = mask_of(found > 127), grow(mask_of(found), 1)

@@ -13,6 +13,7 @@ import numpy as np
 from mfn_pipeline.arrays import Bytes, FlowField, Mask, Samples
 from mfn_pipeline.stages.grid import (
     MOTION_STEP,
+    both,
     coordinates,
     mask_of,
     pixel_places,
@@ -31,6 +32,8 @@ _ERROR_PER_FRAME = 3.0
 _RING = 3
 """Its width, in steps of the motion's grid."""
 _LEAST_RING = 10
+_EVERY_FRAME = 4
+"""Further away than this, only every second frame is asked."""
 _MOST_DRIFT, _STIFFNESS = 1.5, 500
 """In grid cells; and the squared gradient that a ring needs before it is believed."""
 _WORTHWHILE, _LEAST_SHOWN = 0.12, 3
@@ -58,7 +61,7 @@ def recover(state: FrameState, earlier: Sequence[FrameState], later: Sequence[Fr
             at, shifts = cells.slices, resized(shifts, cells[:1:-1])
             places = coordinates(*known.shape)[at] + shifts
             seen = _shows(source, places)
-            offered, ring = seen & wanted[at], seen & known[at]
+            offered, ring = both(seen, wanted[at]), both(seen, known[at])
             if cv2.countNonZero(ring) < _LEAST_RING:
                 continue
             wanted[at] &= ~offered
@@ -67,7 +70,7 @@ def recover(state: FrameState, earlier: Sequence[FrameState], later: Sequence[Fr
             offered &= _shows(source, places)
             offsets, error = _mismatch(state.colour[at], sample(source.colour, places), ring)
             error += _ERROR_PER_FRAME * age
-            trusted = offered & mask_of(error <= TRUSTED_ERROR)
+            trusted = both(offered, mask_of(error <= TRUSTED_ERROR))
             # A cell that both the past and the future show takes more from the better one.
             share = 1 / (1 + (error / errors[at]) ** 2)
             cv2.copyTo(error, trusted, errors[at])
@@ -86,8 +89,10 @@ def _sightings(
     wanted, regions = wanted[whole.slices], [region.within(whole) for region in regions]
     for age, (source, motion) in enumerate(zip(sources, motions, strict=False), 1):
         places = places + shifts_at(motion, places)
-        shown = _shows(source, places) & wanted
-        if not cv2.countNonZero(shown):
+        if age > _EVERY_FRAME and age % 2:
+            continue
+        shown = both(_shows(source, places), wanted)
+        if cv2.countNonZero(shown) < _LEAST_SHOWN:
             continue
         for region in regions:
             at = region.slices
@@ -148,7 +153,7 @@ def _read(
     at, shape = box.slices, (box.height, box.width)
     places = pixel_places(shifts, box, state.shape)
     if any(source.kept[:2]):
-        places -= np.float32(source.kept[:2])
+        places = places - np.array(source.kept[:2], np.float32)
     taken = cv2.resize(trusted, box[2:], interpolation=cv2.INTER_NEAREST) & state.holes[at]
     # The grid is coarse, so the source's own holes are checked again, pixel by pixel.
     taken &= ~mask_of(cv2.remap(source.holes, places, None, cv2.INTER_LINEAR, borderValue=255))

@@ -15,11 +15,19 @@ from mfn_pipeline.stages.records import Frame
 from mfn_pipeline.tiles import shrink
 
 
+class Detected(NamedTuple):
+    labels: Labels
+    """With `SURE`."""
+    reduced: Bgr
+    """The frame at the detector's size, from which smaller ones are cheap to make."""
+    seconds: float
+
+
 class _Request(NamedTuple):
     image: Bgr
     carry: VitCarry
     time: float
-    answer: Future[tuple[Labels, float]]
+    answer: Future[Detected]
 
 
 class DetectionBatcher:
@@ -32,12 +40,10 @@ class DetectionBatcher:
         # A large frame takes several passes, and other cameras' frames go in between those.
         self._thread_for_large = ThreadPoolExecutor(1, "mfn_detect_large")
 
-    def submit(
-        self, frame: Frame, carry: VitCarry, time: float
-    ) -> Callable[[], tuple[Labels, float]]:
-        """Returns what waits for the graded labels, and the seconds that they took."""
+    def submit(self, frame: Frame, carry: VitCarry, time: float) -> Callable[[], Detected]:
+        """Returns what waits for the answer, and raises what the detector raised."""
         if (labels := _given_labels(frame)) is not None:
-            return lambda: (labels, 0.0)
+            return lambda: Detected(labels, frame.image, 0.0)
         request = _Request(frame.image, carry, time, Future())
         with self._lock:
             self._waiting.append(request)
@@ -52,18 +58,21 @@ class DetectionBatcher:
             taken = [self._waiting.pop(i) for i in reversed(alike[: self._detector.engine.batch])]
         if not taken:
             return
-        started, first = perf_counter(), taken[0]
+        started, frames = perf_counter(), [request.image for request in taken]
         try:
+            reduced = [self._detector.reduced(frame) for frame in frames]
             if len(taken) == 1:
-                found = [self._detector.next_of(first.carry, first.image, first.time)]
+                found = [
+                    self._detector.next_of(taken[0].carry, frames[0], reduced[0], taken[0].time)
+                ]
             else:
-                found = self._detector.graded([request.image for request in taken])
+                found = self._detector.graded(frames, reduced)
         except Exception as error:
             for request in taken:
                 request.answer.set_exception(error)
         else:
-            for request, labels in zip(taken, found, strict=True):
-                request.answer.set_result((labels, perf_counter() - started))
+            for request, labels, image in zip(taken, found, reduced, strict=True):
+                request.answer.set_result(Detected(labels, image, perf_counter() - started))
 
 
 def _given_labels(frame: Frame) -> Labels | None:

@@ -43,14 +43,16 @@ class Detector:
         """The frames are of one size."""
         return [labels & KIND for labels in self.graded(frames)]
 
-    def graded(self, frames: Sequence[Bgr]) -> list[Labels]:
+    def graded(self, frames: Sequence[Bgr], reduced: Sequence[Bgr] = ()) -> list[Labels]:
         """With `SURE` added where the detector is."""
-        found = self._checked([shrink(frame, self._input_size(frame)) for frame in frames])
+        found = self._checked(reduced or [self.reduced(frame) for frame in frames])
         return [self._finished(*pair) for pair in zip(frames, found, strict=True)]
 
-    def next_of(self, carry: VitCarry, frame: Bgr, time: float) -> Labels:
-        """`graded`, for a camera's next frame, on which the ViT may not have to run."""
-        image = shrink(frame, self._input_size(frame))
+    def next_of(self, carry: VitCarry, frame: Bgr, image: Bgr, time: float) -> Labels:
+        """`graded`, for a camera's next frame, on which the ViT may not have to run.
+
+        `image` is the frame, `reduced`.
+        """
         if carry.is_fresh(image, time):
             labels = self._checked([image], cache=carry.cache)[0]
             if carry.accepts(labels):
@@ -65,9 +67,12 @@ class Detector:
         found = self._run(np.stack(images))
         return [float(np.mean(labels % TURN > 0)) for labels in found]
 
+    def reduced(self, frame: Bgr) -> Bgr:
+        return shrink(frame, self._input_size(frame))
+
     def needs_windows(self, frame: Bgr) -> bool:
         """Whether it is so large that small people need a second pass."""
-        return self.graph.side < _LEAST_SCALE * min(frame.shape[:2])
+        return bool(self.graph.side < _LEAST_SCALE * min(frame.shape[:2]))
 
     def _input_size(self, frame: Bytes) -> tuple[int, int]:
         return self.graph.rounded(frame.shape, self.graph.side / min(frame.shape[:2]))
@@ -101,7 +106,7 @@ class Detector:
             )
             self._has_warned = True
         upright = turned(frame, degrees)
-        found = self._checked([shrink(upright, self._input_size(upright))])[0]
+        found = self._checked([self.reduced(upright)])[0]
         found = turned(self._completed(upright, found % TURN), -degrees)
         return np.where((found > 0) & (labels & KIND != PERSON), found, labels)
 

@@ -63,8 +63,10 @@ def _matches(painted: Bytes, hole: Bytes, barred: Bytes) -> tuple[Samples, Sampl
     wanted = looks[::_CELL, ::_CELL].reshape((_GRID // _CELL) ** 2, -1)[cells]
     offered = looks.reshape(touched.size, -1)[places]
     costs = (offered**2).sum(1) + _MARK_COST * marks - 2 * wanted @ offered.T
-    distance, chance = (table[cells][:, places] for table in _tables())
-    best = places[((costs + (wanted**2).sum(1)[:, None] + distance) * chance).argmin(1)]
+    distance, chance = (table.take(cells, 0).take(places, 1) for table in _tables())
+    costs += (wanted**2).sum(1)[:, None]
+    costs += distance
+    best = places[np.multiply(costs, chance, costs).argmin(1)]
     return _CELL * np.c_[divmod(cells, _GRID // _CELL)], np.c_[divmod(best, _PLACES)]
 
 
@@ -92,8 +94,9 @@ def add_grain(
         patch = real[source] if flip is None else cv2.flip(real[source], flip)
         coarse = cv2.blur(patch, size)
         gain = most / max(cv2.norm(patch, coarse, cv2.NORM_INF), most)
-        fine = cv2.addWeighted(patch, gain, coarse, -gain, 128)
-        target[:] = cv2.addWeighted(target, 1, fine, 1, -128)
+        cv2.addWeighted(
+            target, 1, cv2.addWeighted(patch, gain, coarse, -gain, 128), 1, -128, target
+        )
         taken.append(Box(u, v, columns, rows))
     return taken
 

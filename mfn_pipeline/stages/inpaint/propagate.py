@@ -12,6 +12,7 @@ import numpy as np
 
 from mfn_pipeline.arrays import Bytes, FlowField, Mask
 from mfn_pipeline.stages.grid import (
+    both,
     coordinates,
     pixel_places,
     rescaled,
@@ -22,9 +23,10 @@ from mfn_pipeline.stages.grid import (
 from mfn_pipeline.stages.inpaint.filler import Filler, Window, plan
 from mfn_pipeline.stages.inpaint.taint import grainless, tainted
 from mfn_pipeline.stages.records import FrameState
-from mfn_pipeline.tiles import Box, boxes_of, shrink
+from mfn_pipeline.tiles import Box, boxes_of
 
-_REFRESH_EVERY = 3
+_REFRESH_FRAMES, _REFRESH_S = 3, 0.24
+"""A hole's turn comes after so many frames or seconds, whichever is longer."""
 _FRESH = 0.4
 """The share of a refreshed pixel that is new."""
 _LEAST_CARRIED = 0.75
@@ -65,10 +67,11 @@ class FillPropagator:
                 before.synthetic[box.slices] = 0
             for box in (box for window in windows for box in window.boxes):
                 _carry(before, state, state.motion.back, box, missing)
-            self._turn += 1
-            due = []
+            step = max(state.time - before.state.time, 0.01)
+            self._turn, due = self._turn + 1, []
+            period = max(_REFRESH_FRAMES, round(_REFRESH_S / step))
             for index, window in enumerate(windows, self._turn):
-                if index % _REFRESH_EVERY == 0 or _lacks(window, missing, synthetic):
+                if index % period == 0 or _lacks(window, missing, synthetic):
                     due.append(window)
                 else:
                     _close_gaps(window, image, missing)
@@ -97,14 +100,12 @@ def _carry(before: _Fill, state: FrameState, back: FlowField, box: Box, missing:
     if not cv2.countNonZero(wanted):
         return
     cells = coordinates(*state.grey.shape)[rescaled(box, state.shape, state.grey.shape).slices]
-    places = cv2.convertMaps(
-        pixel_places(shifts_at(back, cells), box, state.shape), None, cv2.CV_16SC2, None, None, True
-    )[0]
+    places = pixel_places(shifts_at(back, cells), box, state.shape)
     pixels, carried = (
         cv2.remap(layer, places, None, cv2.INTER_NEAREST)
         for layer in (before.state.frame.image, before.synthetic)
     )
-    cv2.copyTo(pixels, carried & wanted, state.frame.image[box.slices])
+    cv2.copyTo(pixels, both(carried, wanted), state.frame.image[box.slices])
     cv2.subtract(wanted, carried, wanted)
 
 
@@ -121,11 +122,10 @@ def _close_gaps(window: Window, image: Bytes, missing: Bytes) -> None:
     for box in window.boxes:
         if not cv2.countNonZero(missing[box.slices]):
             continue
-        around = box.grown(4, missing.shape)
-        at, known = around.slices, ~missing[around.slices]
-        step = max((around.width * around.height) ** 0.5 / _GAP_GRID, 1)
-        size = max(round(around.width / step), 1), max(round(around.height / step), 1)
-        weights = shrink(known, size).astype(np.float32) / 255
-        sums = shrink(cv2.copyTo(image[at], known, np.zeros_like(image[at])), size)
-        smooth = spread(sums / (weights[..., None] + np.float32(1e-3)), weights)
-        cv2.copyTo(resized(cv2.convertScaleAbs(smooth), known.shape), missing[at], image[at])
+        at = Box.around(missing[box.slices]).moved(*box[:2]).grown(4, missing.shape).slices
+        gaps = missing[at]
+        step = max(round(gaps.size**0.5 / _GAP_GRID), 1)
+        # Gaps still show the object, and their weight of 0 keeps that out.
+        weights = (gaps[::step, ::step] == 0).astype(np.float32)
+        smooth = spread(image[at][::step, ::step].astype(np.float32), weights)
+        cv2.copyTo(resized(cv2.convertScaleAbs(smooth), gaps.shape), gaps, image[at])

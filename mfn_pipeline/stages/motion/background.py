@@ -72,7 +72,10 @@ def _tracks(state: FrameState, previous: FrameState) -> tuple[Samples, Samples]:
 def _fit_motion(
     starts: Samples, shifts: Samples, grid: tuple[int, ...], last: BackgroundMotion | None
 ) -> BackgroundMotion:
-    centre, shape = np.float32(grid[::-1]) / 2, (grid[0] // MOTION_STEP, grid[1] // MOTION_STEP)
+    centre, shape = (
+        np.array(grid[::-1], np.float32) / 2,
+        (grid[0] // MOTION_STEP, grid[1] // MOTION_STEP),
+    )
     places = (starts - centre) / grid[0]
     epipole, coefficients, residuals = _fit(places, shifts, last)
 

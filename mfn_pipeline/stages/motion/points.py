@@ -29,7 +29,7 @@ def corners(grey: Bytes, hidden: Mask) -> Samples:
     chosen = np.flatnonzero(blocks[np.arange(len(best)), best] > _LEAST_CORNER)
     x = chosen % columns * side + best[chosen] % side + 1
     y = chosen // columns * side + best[chosen] // side + len(strength) - rows * side - 1
-    return (2 * np.stack([x, y], 1) + 0.5).astype(np.float32)
+    return np.asarray(2 * np.stack([x, y], 1) + 0.5, np.float32)
 
 
 def follow(
@@ -42,7 +42,7 @@ def follow(
     left, top, width, height = cv2.boundingRect(np.concatenate([points, guess]))
     box = Box(left, top, width, height).grown(WINDOW << levels - 1, grey.shape)
     corner = np.array(box[:2], np.float32)
-    places, found, errors = cv2.calcOpticalFlowPyrLK(  # type: ignore[call-overload]
+    places, found, errors = cv2.calcOpticalFlowPyrLK(
         grey[box.slices],
         other[box.slices],
         points - corner,

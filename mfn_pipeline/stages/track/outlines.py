@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.stages.grid import grow
 from mfn_pipeline.tiles import Box
 
 _LEAST_MARGIN = 2
@@ -51,6 +52,8 @@ def exchanged(first: Bytes, second: Bytes, steps: int) -> tuple[Bytes, Bytes]:
         at, group = box.slices, np.zeros((box.height, box.width), np.uint8)
         cv2.drawContours(group, [contour], 0, 255, cv2.FILLED, offset=(-box.left, -box.top))
         one, other = first[at] & group, second[at] & group
+        if steps > 1 and _is_alike(one, other):
+            continue
         if steps > _NEAR and 2 * cv2.countNonZero(one & other) < cv2.countNonZero(one | other):
             continue
         boxes = Box.around(one), Box.around(other)
@@ -58,6 +61,12 @@ def exchanged(first: Bytes, second: Bytes, steps: int) -> tuple[Bytes, Bytes]:
         on_first[at] |= _laid(other, boxes[1], one, boxes[0], steps) if is_shared else other
         on_second[at] |= _laid(one, boxes[0], other, boxes[1], steps) if is_shared else one
     return on_first, on_second
+
+
+def _is_alike(first: Bytes, second: Bytes) -> bool:
+    """Whether each lies within the least margin of the other, which is barred in any case."""
+    pairs = (first, second), (second, first)
+    return not any(cv2.countNonZero(cv2.subtract(a, grow(b, _LEAST_MARGIN))) for a, b in pairs)
 
 
 def _laid(mask: Bytes, source: Box, onto: Bytes, target: Box, steps: int) -> Bytes:

@@ -12,7 +12,7 @@ import numpy as np
 
 from mfn_model.files import PERSON, SURE, VEHICLE
 from mfn_pipeline.arrays import Labels
-from mfn_pipeline.stages.grid import grow, mask_of, touched
+from mfn_pipeline.stages.grid import both, grow, mask_of, touched
 from mfn_pipeline.stages.holes import cut_holes
 from mfn_pipeline.stages.records import FrameState
 from mfn_pipeline.stages.track.sources import bar_surroundings, compare_outlines, reveal
@@ -67,7 +67,7 @@ class Tracker:
             for index, (*bounds, _) in enumerate(stats[1:].tolist(), 1):
                 box = Box(*bounds)
                 shape = mask_of(ids[box.slices] == index)
-                is_sure = cv2.countNonZero(state.detected[box.slices] & SURE & shape) > 0
+                is_sure = bool((state.detected[box.slices] & shape).max() >= SURE)
                 yield Track(next(self._numbers), kind, box, shape, is_sure)
 
     def _predicted(self, state: FrameState, previous: FrameState) -> list[Track]:
@@ -91,11 +91,12 @@ def _inherit(detection: Track, known: Sequence[Track]) -> bool:
     """Give a detection its tracks' evidence. Returns whether any of them was confirmed."""
     was_confirmed, best, area = False, _SAME_OBJECT, cv2.countNonZero(detection.shape)
     for track in known:
-        if not (overlap := detection.box.iou(track.box)):
+        if not detection.box.meets(track.box):
             continue
-        both = track.box.within(detection.box).grown(0, detection.shape.shape)
-        theirs = both.moved(*detection.box[:2]).within(track.box)
-        shared = cv2.countNonZero(detection.shape[both.slices] & track.shape[theirs.slices])
+        ours = track.box.within(detection.box).grown(0, detection.shape.shape)
+        theirs = ours.moved(*detection.box[:2]).within(track.box)
+        shared = cv2.countNonZero(both(detection.shape[ours.slices], track.shape[theirs.slices]))
+        overlap = detection.box.iou(track.box)
         if shared >= _LEAST_OVERLAP * min(area, cv2.countNonZero(track.shape)):
             was_confirmed |= track.is_confirmed
             detection.sightings = max(detection.sightings, track.sightings + 1)
@@ -169,7 +170,7 @@ def _drawn(tracks: Sequence[Track], state: FrameState) -> Labels:
 def _is_apart(track: Track, labels: Labels) -> bool:
     around = track.box.grown(2, labels.shape)
     near = grow(labels[around.slices], 2)[track.box.within(around).slices]
-    return not cv2.countNonZero(near & track.shape)
+    return not cv2.countNonZero(both(near, track.shape))
 
 
 def _widened(track: Track, grid: tuple[int, ...]) -> Track:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bgr, Bytes, Mask, Samples
-from mfn_pipeline.stages.grid import grow, rescaled
+from mfn_pipeline.stages.grid import both, grow, rescaled
 from mfn_pipeline.stages.motion import points
 from mfn_pipeline.stages.records import FrameState
 from mfn_pipeline.tiles import Box
@@ -71,7 +71,7 @@ class Track:
             thick = cv2.erode(clear, _THICK, borderValue=0)
             if not cv2.countNonZero(thick):
                 return None
-            outside &= grow(thick, 3)
+            outside = both(outside, grow(thick, 3))
         part = Box.around(outside)
         return replace(self, box=part.moved(*self.box[:2]), shape=outside[part.slices])
 
@@ -86,9 +86,9 @@ def followed(tracks: Sequence[Track], source: FrameState, target: FrameState) ->
     if not tracks:
         return []
     grid = source.labels.shape
-    scale = np.float32(source.grey.shape[::-1]) / np.float32(grid[::-1])
+    scale = np.divide(source.grey.shape, grid, dtype=np.float32)[::-1]
     starts = np.stack([_points_on(track) for track in tracks])
-    guess = starts + np.float32([track.velocity for track in tracks])[:, None]
+    guess = starts + np.array([track.velocity for track in tracks], np.float32)[:, None]
     on_grey = ((((cells + 0.5) * scale) - 0.5).reshape(-1, 2) for cells in (starts, guess))
     ends, found = points.follow(source.grey, target.grey, *on_grey)
     ends, found = ((ends + 0.5) / scale - 0.5).reshape(starts.shape), found.reshape(-1, _POINTS)
