@@ -1,5 +1,6 @@
 """OpenVINO, the CPU engine. It computes in bfloat16 where the processor has that."""
 
+import functools
 import io
 import sys
 from collections.abc import Callable
@@ -43,6 +44,13 @@ class OpenVINOEngine:
         return result
 
 
+@functools.cache
+def _core() -> Any:
+    """One for good. Each sets the thread's signal stack, and freeing several out of order leaves
+    it dangling, so that the next Ctrl-C would be a segmentation fault."""
+    return openvino.Core()
+
+
 def _whole(model: Any) -> Any:
     return model
 
@@ -62,7 +70,7 @@ def _fusion(model: Any) -> Any:
 
 def _request(graph: Graph, part: Callable[[Any], Any], options: dict[str, object]) -> Any:
     """From the cache where it can be. A cache that cannot be read or written only costs time."""
-    core = openvino.Core()
+    core = _core()
     processor = [
         core.get_property("CPU", p) for p in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
     ]

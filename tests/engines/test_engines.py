@@ -1,4 +1,5 @@
 import importlib.util
+import subprocess
 import sys
 from dataclasses import replace
 from types import SimpleNamespace
@@ -141,3 +142,21 @@ def test_compiled_models_are_cached_and_a_bad_cache_does_no_harm(monkeypatch, tm
     assert np.array_equal(open_engine(graph, "openvino").run(tile[None]), first)
     monkeypatch.setenv("XDG_CACHE_HOME", str(blob))
     assert np.array_equal(open_engine(graph, "openvino").run(tile[None]), first)
+
+
+SIGNAL_AFTER_CLEANUP = """
+import gc, signal
+from mfn_model.files import INPAINTER
+from mfn_pipeline.engines import open_engine
+from mfn_pipeline.engines.graph import Graph
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+first, second = (open_engine(Graph.read(INPAINTER), "openvino") for _ in range(2))
+del first, second
+gc.collect()
+signal.raise_signal(signal.SIGINT)
+"""
+
+
+def test_ctrl_c_is_handled_after_engines_are_freed():
+    result = subprocess.run([sys.executable, "-c", SIGNAL_AFTER_CLEANUP], capture_output=True)
+    assert (result.returncode, result.stdout) == (0, b"handled\n")

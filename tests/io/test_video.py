@@ -111,13 +111,13 @@ def test_a_phone_video_is_detected_upright_and_keeps_its_turn(job, street, tmp_p
 def test_a_failed_frame_leaves_a_gap(job, break_stage, street, tmp_path, monkeypatch):
     write_video(tmp_path / "in.mp4", street)
     faulty = break_stage("detector", "blind")
-    detect, turns = job.pipeline.detect, iter([False, True, False])
+    detect, turns = job.pipeline.detector.next_of, iter([False, True, False])
 
-    def look_with_fault(*arguments, **options):
+    def detect_with_fault(*arguments, **options):
         faulty.on = next(turns)
         return detect(*arguments, **options)
 
-    monkeypatch.setattr(job.pipeline, "look", look_with_fault)
+    monkeypatch.setattr(job.pipeline.detector, "next_of", detect_with_fault)
     clean(job, tmp_path / "in.mp4", tmp_path / "out.mp4")
     assert times_of(tmp_path / "out.mp4") == [0, 0.2]
     assert next(job.report.withheld_lines()).startswith("frame 1: the detector is blind")
