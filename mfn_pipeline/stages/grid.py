@@ -110,7 +110,7 @@ def pixel_places(shifts: FlowField, box: Box, shape: tuple[int, int]) -> FlowFie
     cells = np.array(shifts.shape[1::-1])
     rim = np.ceil(size / (cells - 2)).astype(int)
     step = (size + 2 * rim) / cells
-    own = np.indices(cells).T * step + (step / 2 - 0.5 + box[:2] - rim)
+    own = np.indices(shifts.shape[1::-1]).T * step + (step / 2 - 0.5 + box[:2] - rim)
     places = np.ascontiguousarray(own + shifts * (shape[1] / columns, shape[0] / rows), np.float32)
-    enlarged = cv2.resize(places, (size + 2 * rim).tolist())
-    return enlarged[Box(*rim.tolist(), *box[2:]).slices]
+    enlarged: FlowField = cv2.resize(places, (size + 2 * rim).tolist())
+    return enlarged[rim[1] : -rim[1], rim[0] : -rim[0]]

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from mfn_export.parity import compare, reference_for
 from mfn_model import files
 from mfn_pipeline import engines
+from mfn_pipeline.camera.networks import open_detector
 from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.engines import choice, open_engine, tensorrt_build
 from mfn_pipeline.engines.graph import MOST_ASPECT, Graph
@@ -50,6 +51,12 @@ def test_tensorrt_builds_the_shipped_graphs_and_shows_progress(path, monkeypatch
     monkeypatch.setattr(tensorrt_build, "REPORT_EVERY_S", 0)
     assert len(build(Graph.read(path), tensorrt_rtx)) > path.stat().st_size / 2
     assert f"building {path.name}" in caplog.text
+
+
+def test_tensorrt_builds_the_accurate_detector():
+    graph = open_detector(Settings(detector="accurate")).graph
+    assert graph.side > Graph.read(files.DETECTORS["fast"]).side
+    assert len(build(graph, tensorrt_rtx)) > graph.path.stat().st_size / 2
 
 
 @each_graph

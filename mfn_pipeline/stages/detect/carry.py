@@ -18,8 +18,10 @@ _MOST_FRAMES, _MOST_SECONDS = 3, 0.13
 _MOST_CHANGE = 10.0
 """The mean difference of coarse thumbnails, in levels, at which the scene is another."""
 _THUMBNAIL_STEP = 16
-_DRIFT = 3
+_DRIFT = 5
 """How far, in cells, something that the ViT has vetoed may move and still count as the same."""
+_LEAST_NEW = 4
+"""In cells. The smallest person that we promise to find covers several times as many."""
 
 
 class VitCarry:
@@ -39,7 +41,7 @@ class VitCarry:
     def accepts(self, labels: Labels) -> bool:
         """False if the carried answer vetoed something that the ViT has not seen."""
         self._uses += 1
-        return not cv2.countNonZero(labels & VETOED & ~self._vetoed)
+        return cv2.countNonZero(labels & VETOED & ~self._vetoed) < _LEAST_NEW
 
     def renew(self, cache: VitCache, image: Bgr, time: float, labels: Labels) -> None:
         self.cache, self._time, self._uses = cache, time, 0
