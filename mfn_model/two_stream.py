@@ -28,7 +28,7 @@ class TwoStreamDetector(Segmenter):
     stride = 32
     patches = 18
     """The ViT's patches along `side`."""
-    thresholds = Thresholds(person=0.12, anything=0.15, core=0.6, sure=0.93, part=0.3)
+    thresholds = Thresholds(person=0.04, anything=0.08, core=0.5, sure=0.93, part=0.15)
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
