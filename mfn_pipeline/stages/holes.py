@@ -13,6 +13,10 @@ _LEAST_MARGIN = 0.3
 """In label cells."""
 _PEOPLE_FACTOR = 4
 """The nearer a person is, the more a sliver of them can tell."""
+_HEADROOM = 0.12
+"""Above a person, as a share of their height. Hats and half-hidden heads are clipped most."""
+_SMALL = 16
+"""Up to this height, in cells, the detector's own two cells of headroom are that much."""
 _EDGE, _LEVELS_PER_CELL = 127, 32
 
 
@@ -32,7 +36,7 @@ def cut_holes(state: FrameState, labels: Labels) -> None:
     if keep is not None:
         # The bonnet is dropped before margins are added, or its own would ring it.
         vehicles &= touched(keep, labels.shape) == 0
-    people = _reach(labels == PERSON, _PEOPLE_FACTOR * state.margin)
+    people = _reach(labels == PERSON, _PEOPLE_FACTOR * state.margin, _HEADROOM)
     field = np.maximum(people, _reach(vehicles, state.margin))
     if not (cells := Box.around(field > _EDGE)).width:
         return
@@ -76,7 +80,7 @@ def close_holes(state: FrameState) -> None:
         state.holes[at] = whole_cells(state.holes[at], cell)
 
 
-def _reach(found: Bytes, margin: float) -> Bytes:
+def _reach(found: Bytes, margin: float, headroom: float = 0) -> Bytes:
     """How far inside an object's margin each cell is, so that outlines scale up smoothly."""
     field = np.zeros(found.shape, np.uint8)
     if not found.any():
@@ -84,8 +88,12 @@ def _reach(found: Bytes, margin: float) -> Bytes:
     _, ids, stats, _ = cv2.connectedComponentsWithStats(found.view(np.uint8))
     for index, (*bounds, area) in enumerate(stats[1:].tolist(), 1):
         radius = 0.5 + _LEAST_MARGIN + margin * area**0.5
-        region = Box(*bounds).grown(int(radius) + 3, found.shape).slices
+        box = Box(*bounds)
+        above = int(headroom * max(box.height - _SMALL, 0))
+        region = box.joined(box.moved(0, -above)).grown(int(radius) + 3, found.shape).slices
         outside = (ids[region] != index).view(np.uint8)
+        if above:
+            outside = cv2.erode(outside, np.ones((above + 1, 1), np.uint8), anchor=(0, 0))
         distance = cv2.distanceTransform(outside, cv2.DIST_L2, cv2.DIST_MASK_5)
         top = _EDGE + _LEVELS_PER_CELL * radius
         level = cv2.addWeighted(distance, -_LEVELS_PER_CELL, distance, 0, top, dtype=cv2.CV_8U)

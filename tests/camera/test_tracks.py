@@ -76,3 +76,12 @@ def test_a_result_names_its_stages_and_classes(pipeline, street):
     assert tuple(result.seconds) == STAGES and result.seconds["inpaint"] > 0
     assert (classes[mask > 0] == VEHICLE).all() and (classes[20:50, 300:330] == 3).all()
     assert np.array_equal(classes > 0, result.provenance > 0)
+
+
+@pytest.mark.parametrize(("kind", "frames_held"), [(PERSON, 7), (VEHICLE, 3)])
+def test_a_person_is_held_by_time_either_way(pipeline, street, kind, frames_held):
+    frames, masks = drive(street, "." * 9 + "S" + "." * 9, speed=2)
+    frames[9] = seen(frames[9].image, masks[9].view(np.uint8) * 255, label=kind + SURE)
+    results = run(pipeline, frames, times=[index / 11 for index in range(19)])
+    gone = [result.provenance[mask].all() for result, mask in zip(results, masks, strict=True)]
+    assert gone == [abs(index - 9) <= frames_held for index in range(19)]

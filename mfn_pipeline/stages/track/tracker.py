@@ -21,6 +21,8 @@ from mfn_pipeline.tiles import Box
 
 HOLD = 3
 """Frames for which a missed object is still removed. After that it is only barred as a source."""
+_PEOPLE_HOLD_S = 0.7
+"""People are held at least this long, since one in shade fades in and out slowly."""
 _SIGHTINGS = 3
 """An object that the detector is never sure of is confirmed by this many."""
 _SAME_OBJECT = 0.5
@@ -48,7 +50,7 @@ class Tracker:
         was_confirmed = [_inherit(detection, known) for detection in detections]
         parts = (track.missed(found) for track in known if track.misses < self._reach)
         lost = [replace(part, misses=part.misses + 1) for part in parts if part]
-        held = [t for t in lost if t.is_confirmed and t.misses <= HOLD and not is_given]
+        held = [t for t in lost if not is_given and _is_held(t, t.misses, state)]
         _mark(state, lost, held, doubt=2)
         self._tracks = detections + lost
 
@@ -68,7 +70,7 @@ class Tracker:
                 box = Box(*bounds)
                 shape = mask_of(ids[box.slices] == index)
                 is_sure = bool((state.detected[box.slices] & shape).max() >= SURE)
-                yield Track(next(self._numbers), kind, box, shape, is_sure)
+                yield Track(next(self._numbers), kind, box, shape, state.time, is_sure)
 
     def _predicted(self, state: FrameState, previous: FrameState) -> list[Track]:
         """The tracks, where the new frame has them. Most have not left their detections."""
@@ -85,6 +87,12 @@ class Tracker:
         # Under overload the frames that arrive lie far apart, and the detector misses no fewer.
         refound = (sought(t, previous, state) for t in moving if t.misses < HOLD)
         return settled + [track for track in refound if track]
+
+
+def _is_held(track: Track, steps: int, state: FrameState) -> bool:
+    """Whether it is removed from a frame that misses it, so many `steps` from its detection."""
+    is_recent = track.kind == PERSON and abs(state.time - track.seen_at) <= _PEOPLE_HOLD_S
+    return track.is_confirmed and (steps <= HOLD or is_recent)
 
 
 def _inherit(detection: Track, known: Sequence[Track]) -> bool:
@@ -133,8 +141,9 @@ def _trace_back(
             whole, pieces = followed(whole, state, target), followed(pieces, state, target)
         pieces = [part for track in pieces if (part := track.missed(found))]
         parts = [part for track in whole if (part := track.missed(found))]
-        is_held = steps <= HOLD and not is_given and not target.is_finished
-        added = _mark(target, pieces + parts, pieces + parts if is_held else [], 2 + steps // 2)
+        is_open = not is_given and not target.is_finished
+        held = [track for track in pieces + parts if is_open and _is_held(track, steps, target)]
+        added = _mark(target, pieces + parts, held, 2 + steps // 2)
         if added is not None:
             cut_holes(target, added)
             bar_surroundings(target)

@@ -32,6 +32,8 @@ class Track:
     box: Box
     shape: Mask
     """Of the size of `box`."""
+    seen_at: float
+    """The time of its detection."""
     is_confirmed: bool = False
     sightings: int = 1
     misses: int = 0
