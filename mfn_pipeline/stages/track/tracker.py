@@ -23,6 +23,8 @@ HOLD = 3
 """Frames for which a missed object is still removed. After that it is only barred as a source."""
 _PEOPLE_HOLD_S = 0.7
 """People are held at least this long, since one in shade fades in and out slowly."""
+_PEOPLE_ROOM = 2
+"""The cells around a held person. A vehicle gets one."""
 _SIGHTINGS = 3
 """An object that the detector is never sure of is confirmed by this many."""
 _SAME_OBJECT = 0.5
@@ -163,7 +165,10 @@ def _mark(
     reveal(state, touched(cells, grid), touched(grow(cells, doubt), grid))
     if not held:
         return None
-    added = grow(_drawn(held, state), 1)
+    drawn = _drawn(held, state)
+    added = grow(drawn, 1)
+    # A person who fades is last seen only in part, and changes shape meanwhile.
+    added[grow(mask_of(drawn == PERSON), _PEOPLE_ROOM) > 0] = PERSON
     state.labels = np.where(state.labels > 0, state.labels, added)
     state.objects |= touched(added, grid)
     return added
