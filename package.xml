@@ -8,7 +8,7 @@
   </description>
   <maintainer email="maintainers@mfn-node.invalid">The mfn_node maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
-  <!-- The files in mfn_model/weights; see docs/model-card.md. -->
+  <!-- The file mfn_model/weights/mfn.onnx; see docs/model-card.md. -->
   <license>CC-BY-NC-SA-4.0</license>
 
   <!-- The Python libraries have no rosdep keys; see docs/install.md. -->
