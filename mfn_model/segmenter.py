@@ -11,6 +11,8 @@ from mfn_model.files import INVALID, PERSON, SURE, TURN, VEHICLE, VETOED
 
 _MID_GREY = 0.42
 _MOST_ROOTS = 1.5
+_MOST_DOUBT = 5
+"""A cell is no person if it is so many times as likely to be a vehicle."""
 
 
 def brighten(rgb: Tensor) -> Tensor:
@@ -81,7 +83,9 @@ class Segmenter(nn.Module):
         least, odds = self.thresholds, scores.classes.float().softmax(1)
         anything = 1 - odds[:, :1]
         labels = (anything[:, 0] > least.anything).float() * VEHICLE
-        labels = torch.where(odds[:, PERSON] > least.person, float(PERSON), labels)
+        # Such a cell goes either way, but `classes` must not leave specks of "person" on a vehicle.
+        is_likely = (odds[:, PERSON] * _MOST_DOUBT > odds[:, VEHICLE]).float()
+        labels = torch.where(odds[:, PERSON] * is_likely > least.person, float(PERSON), labels)
         labels = labels * (_spread(anything, 8)[:, 0] > least.core).float()
         surest, size = anything[:, 0], scores.classes.float().abs().sum(1)
         if scores.parts is not None:
