@@ -8,7 +8,7 @@ demo: $(RUN)/ready
 	$(RUN)/bin/mfn demo
 
 test: $(DEV)/ready
-	$(DEV)/bin/pytest
+	$(DEV)/bin/pytest --numprocesses 2 --dist loadgroup
 
 lint: $(DEV)/ready
 	$(DEV)/bin/ruff check

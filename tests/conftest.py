@@ -59,3 +59,16 @@ def break_stage(pipeline, monkeypatch):
         return faulty
 
     return install
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of the two test processes, one takes all that starts a node and one all that uses `accurate`.
+
+    Nodes then never hear each other, and that detector is exported once. Other files stay whole.
+    """
+    groups = dict.fromkeys(("node", "test_cli.py", "test_install.py", "test_offline_use.py"), "ros")
+    groups |= dict.fromkeys(("audit", "test_engines.py", "test_docs.py"), "accurate")
+    for item in items:
+        group = groups.get(item.path.parent.name) or groups.get(item.path.name, item.path.stem)
+        item.add_marker(pytest.mark.xdist_group(group))

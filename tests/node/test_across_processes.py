@@ -40,7 +40,8 @@ def test_cameras_of_both_kinds_that_start_late(peer, street):
     ) as node:
         reports = peer.collect(DiagnosticArray, "/diagnostics")
         assert peer.wait(PATIENCE_S, lambda: len(reports) > 1)
-        assert [status.message for status in reports[1].status] == ["the camera is silent"] * 2
+        silent = ["the camera is silent"] * 2
+        assert peer.wait(PATIENCE_S, lambda: [s.message for s in reports[-1].status] == silent)
 
         reliable = peer.collect(Image, "/clean/front/image_raw")
         best_effort = peer.collect(Image, "/clean/front/image_raw", qos_profile_sensor_data)
