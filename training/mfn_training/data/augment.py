@@ -54,6 +54,18 @@ def add_bonnet(image: Bytes, random: np.random.Generator) -> Bytes:
     return np.pad(depth > 0, ((top, 0), (0, 0)))
 
 
+def add_shade(image: Bytes, centre: tuple[int, int], random: np.random.Generator) -> Bytes:
+    """Darken a patch, as a doorway, an arcade or a bridge does in a frame exposed for daylight."""
+    reach = [round(len(image) * log_uniform(random, 0.06, 0.5)) for _ in centre]
+    weight = np.zeros(image.shape[:2], np.float32)
+    cv2.rectangle(
+        weight, np.subtract(centre, reach).tolist(), np.add(centre, reach).tolist(), 1, -1
+    )
+    weight = cv2.blur(weight, (int(random.integers(1, 25)),) * 2)
+    dark = cv2.convertScaleAbs(image, None, log_uniform(random, 0.12, 0.5), random.uniform(0, 25))
+    return cv2.blendLinear(dark, image, weight, 1 - weight)
+
+
 def degrade(image: Bytes, random: np.random.Generator) -> Bytes:
     """Sometimes add fog, glare, blur, night, noise or compression, in a camera's own order."""
     for chance, change in (

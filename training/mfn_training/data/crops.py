@@ -9,7 +9,7 @@ import numpy as np
 from mfn_model.files import BACKGROUND, PERSON, PLATE, VEHICLE
 from mfn_pipeline.arrays import Bytes, Samples
 from mfn_pipeline.tiles import turned
-from mfn_training.data.augment import add_bonnet, degrade, log_uniform, recolour
+from mfn_training.data.augment import add_bonnet, add_shade, degrade, log_uniform, recolour
 from mfn_training.data.labels import Example, load, sampling_odds
 from mfn_training.data.layouts import SIGN
 from mfn_training.data.paste import Layers, Paster
@@ -51,6 +51,12 @@ class Crops:
         if random.random() < 0.45:
             scenery = self._view(random) if random.random() < 0.4 else None
             self._paster.populate((image, mask), scenery, random)
+        if random.random() < 0.2:
+            # Only half are aimed at people, so that shade alone is no sign of one.
+            places = np.argwhere(mask[::4, ::4] == PERSON) * 4
+            is_aimed = len(places) and random.random() < 0.5
+            y, x = random.choice(places) if is_aimed else random.integers(self._crop, size=2)
+            image = add_shade(image, (x, y), random)
         if random.random() < 0.12:
             mask[add_bonnet(image, random)] = BACKGROUND
         image = recolour(image, random, random.uniform(0.3, 1))
