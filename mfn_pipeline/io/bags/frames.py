@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.errors import FrameError
@@ -41,13 +41,14 @@ class BagCamera:
     ) -> list[RecordedFrame[Records]]:
         # A frame that the decoder held over the end of a file is written to the next.
         self._topic, self._provenance = message.topic, provenance
-        # Many frames wait at once, so each is kept only as one buffer that can be painted.
-        message = message._replace(data=cast(bytes, bytearray(message.data)))
-        self._free.append(message)
+        # Many frames wait at once, so each is kept only as its content.
+        self._free.append(message._replace(data=wire.encapsulation(message)))
         try:
             content = wire.load(message)
         except FrameError as error:
             return self._recorded([MessageFrame(None, partial(withhold, str(error)))])
+        if hasattr(content, "step"):  # Raw pixels are painted where they lie.
+            content.data = content.data.copy()
         return self._recorded(self._codec.decode(content))
 
     def flush(self) -> list[RecordedFrame[Records]]:

@@ -33,13 +33,19 @@ def load(message: Message, store: Typestore | None = None) -> Any:
             return store.deserialize_ros1(data, topic.kind)
         if xcdr2.is_xcdr2(data):
             data = xcdr2.to_cdr(data, topic.kind, store.fielddefs)
-        return store.deserialize_cdr(data, topic.kind)
+        # rosbags slices what it is given, which copies anything but a view.
+        return store.deserialize_cdr(memoryview(data), topic.kind)
     except Exception as error:
         raise FrameError(f"the message is not a valid {topic.type}") from error
 
 
+def encapsulation(message: Message) -> bytes:
+    """The first bytes, which in ROS 2 name the dialect and the byte order."""
+    return message.data[:4]
+
+
 def dump(content: Any, topic: Topic, like: bytes = b"") -> bytes:
-    """In the encapsulation of the serialised message `like`."""
+    """In the `encapsulation` that `like` starts with."""
     if topic.serialisation == "protobuf":
         return protobuf.dump(content, topic)
     store = types(topic.serialisation)
