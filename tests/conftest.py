@@ -9,7 +9,7 @@ from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.io.job import Job
 from mfn_pipeline.samples import CLIP, read_frames
 from mfn_pipeline.settings import Settings
-from support import Faulty
+from support import Faulty, Remembered
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -43,7 +43,10 @@ def street(clip):
 
 @pytest.fixture(scope="session")
 def pipeline():
-    return Pipeline(Settings(engine="openvino"))
+    shared = Pipeline(Settings(engine="openvino"))
+    for stage in (shared.detector, shared.filler):
+        stage.engine = Remembered(stage.engine)
+    return shared
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """What several test files need."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 from mfn_pipeline.camera.mounting import Camera
+from mfn_pipeline.engines.graph import VitCache
 from mfn_pipeline.io.messages import open_message
 
 ROOT = Path(__file__).parents[1]
@@ -49,6 +51,24 @@ class Faulty:
         if self.on and self.fault == "nan":
             result.flat[-1] = 255 if result.ndim == 3 else 0
         return result
+
+
+class Remembered:
+    """A real engine that runs once for each input. Most tests show it the same few frames."""
+
+    def __init__(self, engine):
+        self.engine, self.name, self.batch, self._answers = engine, engine.name, engine.batch, {}
+
+    def run(self, batch, cache=None):
+        if len(batch) > 1:
+            return np.concatenate([self.run(one[None]) for one in batch])
+        cache = cache or VitCache()
+        given = [batch] if cache.features is None else [batch, cache.features]
+        key = batch.shape, *(hashlib.sha256(part.tobytes()).digest() for part in given)
+        if key not in self._answers:
+            self._answers[key] = self.engine.run(batch, cache), cache.features
+        answer, cache.features = self._answers[key]
+        return answer.copy()
 
 
 def mfn(*arguments, **options):

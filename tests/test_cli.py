@@ -4,14 +4,13 @@ import signal
 import subprocess
 import time
 
-import cv2
 import numpy as np
 import pytest
 
 from bags import image, pixels, read_bag, write_bag
 from mfn_pipeline import __version__
 from mfn_pipeline.errors import FAILED, WITHHELD
-from mfn_pipeline.samples import CLIP, read_frames
+from mfn_pipeline.samples import CLIP
 from mfn_pipeline.tiles import turned
 from support import MFN, ROOT, assert_cleaned, encode, mfn
 
@@ -67,14 +66,6 @@ def test_the_version_is_the_ros_packages_too():
     assert f"<version>{__version__}</version>" in (ROOT / "package.xml").read_text()
 
 
-def test_the_demo(street, tmp_path):
-    assert mfn("demo", cwd=tmp_path).returncode == 0
-    frames = read_frames(tmp_path / "mfn_demo/clean.mp4")
-    assert len(frames) == 30
-    assert_cleaned(street, frames[0], 3)
-    assert cv2.imread(str(tmp_path / "mfn_demo/before_after.jpg")).shape == (576, 2 * 768, 3)
-
-
 def test_withheld_frames_are_listed_and_give_a_non_zero_exit(street, tmp_path):
     corrupt = image(street)
     corrupt.data = corrupt.data[:99]
@@ -90,7 +81,7 @@ def test_withheld_frames_are_listed_and_give_a_non_zero_exit(street, tmp_path):
 def test_an_interrupted_run_leaves_nothing_that_looks_finished(street, tmp_path, number):
     write_bag(tmp_path / "in", [("/cam", image(street))] * 100, "mcap")
     with subprocess.Popen(
-        [MFN, "clean", "in", "out"], cwd=tmp_path, stderr=subprocess.PIPE
+        [MFN, "clean", "in", "out", "--history", "3"], cwd=tmp_path, stderr=subprocess.PIPE
     ) as child:
         while child.poll() is None and not any(p.stat().st_size for p in tmp_path.glob(".*/out/*")):
             time.sleep(0.01)

@@ -5,10 +5,12 @@ import sys
 import zipfile
 from pathlib import Path
 
+import cv2
 import pytest
 
 from mfn_pipeline import __version__
-from support import ROOT
+from mfn_pipeline.samples import read_frames
+from support import ROOT, assert_cleaned
 
 WITHOUT_EXTRAS = """
 import sys
@@ -27,7 +29,7 @@ def checkout(tmp_path):
     return shutil.copytree(ROOT, tmp_path / "checkout", ignore=ignored)
 
 
-def test_the_wheel_runs_the_demo_without_pytorch_or_ros(checkout, tmp_path):
+def test_the_wheel_runs_the_demo_without_pytorch_or_ros(checkout, street, tmp_path):
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=checkout, check=True
     )
@@ -42,10 +44,14 @@ def test_the_wheel_runs_the_demo_without_pytorch_or_ros(checkout, tmp_path):
         )
 
     assert "30 frames cleaned" in run("demo").stdout
+    frames = read_frames(tmp_path / "mfn_demo/clean.mp4")
+    assert len(frames) == 30
+    assert_cleaned(street, frames[0], 3)
+    assert cv2.imread(str(tmp_path / "mfn_demo/before_after.jpg")).shape == (576, 2 * 768, 3)
     assert "[train] extra" in run("export", "mfn", "a.onnx").stderr
 
 
-def test_colcon_installs_a_package_that_runs(checkout):
+def test_colcon_installs_a_package_that_runs(checkout, street):
     subprocess.run(
         [Path(sys.executable).with_name("colcon"), "build"], cwd=checkout / "ros_ws", check=True
     )
@@ -53,9 +59,11 @@ def test_colcon_installs_a_package_that_runs(checkout):
     assert (prefix / "share/mfn_node/launch/large_images.xml").exists()
     assert list(prefix.glob("lib/*/*/mfn_model/weights/mfn.onnx"))
     assert (prefix / "lib/mfn_node/mfn_node").exists()
-    script = ". install/setup.sh && install/mfn_node/lib/mfn_node/mfn demo"
+    assert list(prefix.glob("lib/*/*/mfn_pipeline/samples/clip.mp4"))
+    cv2.imwrite(str(checkout / "ros_ws/in.png"), street)
+    script = ". install/setup.sh && install/mfn_node/lib/mfn_node/mfn clean in.png out.png"
     subprocess.run(["bash", "-c", script], cwd=checkout / "ros_ws", check=True)
-    assert (checkout / "ros_ws/mfn_demo/before_after.jpg").exists()
+    assert_cleaned(street, cv2.imread(str(checkout / "ros_ws/out.png")))
 
 
 def test_colcon_links_every_package_to_its_source(checkout):

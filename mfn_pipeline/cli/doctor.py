@@ -26,7 +26,9 @@ _OPTIONAL = {
     "ray": "mfn batch --address",
 }
 _HEIGHTS = (720, 1080)
-_WARM_UP_FRAMES = 5
+_WARM_UP_FRAMES = 3
+_ENOUGH_S = 3.0
+"""A slow engine is not timed on the whole clip."""
 
 
 @with_settings("detector", "inpainter")
@@ -70,5 +72,7 @@ def _check(settings: Settings) -> Iterator[str]:
         for index, frame in enumerate(frames):
             loop.clean(camera.frame(frame), index / 10)
             times.append(time.perf_counter())
+            if index > _WARM_UP_FRAMES and times[-1] - times[_WARM_UP_FRAMES] > _ENOUGH_S:
+                break
         rate = (len(times) - 1 - _WARM_UP_FRAMES) / (times[-1] - times[_WARM_UP_FRAMES])
         yield f"{rate:.1f} frames/s at {height}p, on the bundled clip"

@@ -25,10 +25,8 @@ def fleet(tmp_path_factory, clip):
     root = tmp_path_factory.mktemp("fleet")
     for index, name in enumerate(NAMES):
         (root / "in" / name).parent.mkdir(parents=True, exist_ok=True)
-        frames = [("/cam", image(frame[:288, 384:].copy())) for frame in clip[index : index + 2]]
-        write_bag(
-            root / "in" / name, [*frames, ("/log", text(name))], ["mcap", "sqlite3"][index % 2]
-        )
+        messages = [("/cam", image(clip[index][:288, 480:].copy())), ("/log", text(name))]
+        write_bag(root / "in" / name, messages, ["mcap", "sqlite3"][index % 2])
     result = mfn("batch", "in", "out", "--cores", 1, cwd=root)
     assert "20 recordings cleaned" in result.stdout and result.returncode == 0, result.stderr
     return root

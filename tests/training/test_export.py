@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -29,16 +31,15 @@ def test_train_export_and_clean_from_the_command_line(data, street, pipeline, tm
 
 
 def test_an_export_that_differs_is_not_written(tmp_path, monkeypatch):
-    write = exporting.write_graph
-
-    def write_wrongly(network, *rest):
-        network.fine.bias.data[files.VEHICLE] += 99
-        write(network, *rest)
-
-    monkeypatch.setattr(exporting, "write_graph", write_wrongly)
+    """The exporter writes the shipped graph, whatever the weights are."""
+    shipped, weights = files.DETECTORS["fast"], tmp_path / "other.safetensors"
+    network, architecture = store.load(shipped)
+    network.fine.bias.data[files.VEHICLE] += 99
+    store.save(network, architecture, weights)
+    monkeypatch.setattr(exporting, "write_graph", lambda *given: shutil.copy(shipped, given[-1]))
     with pytest.raises(EngineError, match="differs from float32"):
-        exporting.export(files.DETECTORS["fast"], tmp_path / "out.onnx")
-    assert not list(tmp_path.iterdir())
+        exporting.export(weights, tmp_path / "out.onnx")
+    assert list(tmp_path.iterdir()) == [weights]
 
 
 @pytest.mark.parametrize("name", ["a.onnx", "a.safetensors"])
