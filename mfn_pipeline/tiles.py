@@ -109,6 +109,12 @@ def shrink(image: Bytes, size: tuple[int, int]) -> Bytes:
     return cv2.resize(image, size)
 
 
+def adjusted(image: Bytes, change: Bytes) -> Bytes:
+    """The image plus a change in which 128 means none. `addWeighted` takes thrice as long."""
+    none = np.full_like(change, 128)
+    return cv2.subtract(cv2.add(image, cv2.subtract(change, none)), cv2.subtract(none, change))
+
+
 def turned(image: Bytes, degrees: int) -> Bytes:
     """Rotate clockwise by a multiple of 90 degrees."""
     return cv2.rotate(image, _TURNS[degrees % 360]) if degrees % 360 else image

@@ -60,11 +60,14 @@ class Filler:
         for window, tile, colours in zip(windows, tiles, self.paint(tiles), strict=True):
             view = window.view
             real, closed = frame[view.slices], holes[view.slices]
-            enlarged = cv2.resize(colours, view[2:], interpolation=cv2.INTER_CUBIC)
+            enlarged, own = _enlarged(colours, view), np.zeros(tile.shape[:2], np.uint8)
+            for box in window.boxes:
+                at = rescaled(box.within(view), closed.shape, own.shape).slices
+                own[at] = tile[at][..., 3]
             if barred is not None:
                 cells = barred[rescaled(view, holes.shape, barred.shape).slices]
                 closed = closed | cv2.resize(cells, view[2:], interpolation=cv2.INTER_NEAREST)
-            sources = add_grain(enlarged, real, closed, tile, colours, min(holes.shape))
+            sources = add_grain(enlarged, real, closed, own, colours, min(holes.shape))
             yield window, enlarged, [source.moved(*view[:2]) for source in sources]
 
     def paint(self, tiles: Sequence[Bytes]) -> list[Bytes]:
@@ -84,6 +87,12 @@ class Filler:
         least = max(_LARGE_IN_TILES * self.tile, _LARGE_IN_FRAMES * min(shape))
         is_large = self.graph.has_rays and largest.width * largest.height > least**2
         return 2 * self.tile if is_large else self.tile
+
+
+def _enlarged(tile: Bytes, view: Box) -> Bytes:
+    """Cubic interpolation is slow, and adds nothing past twice the size."""
+    size = min(view.width, 2 * len(tile)), min(view.height, 2 * len(tile))
+    return cv2.resize(cv2.resize(tile, size, interpolation=cv2.INTER_CUBIC), view[2:])
 
 
 def hide_seams(image: Bytes, holes: Bytes, windows: Sequence[Window]) -> None:

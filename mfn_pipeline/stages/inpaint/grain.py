@@ -71,34 +71,36 @@ def _matches(painted: Bytes, hole: Bytes, barred: Bytes) -> tuple[Samples, Sampl
 
 
 def add_grain(
-    enlarged: Bytes, real: Bytes, barred: Bytes, tile: Bytes, painted: Bytes, side: int
+    enlarged: Bytes, real: Bytes, barred: Bytes, hole: Bytes, painted: Bytes, side: int
 ) -> list[Box]:
     """To a window's fill, from its pixels outside `barred`. Returns where it was taken.
 
-    `side` is the frame's short one.
+    `hole` is the part of the `painted` tile that needs grain, and `side` the frame's short one.
     """
-    cells, places = _matches(painted, tile[..., 3], shrink(barred, tile.shape[1::-1]))
-    scale, size = np.divide(barred.shape, _GRID), (side // _GRAINS_PER_SIDE | 1,) * 2
-    starts = (cells * scale).astype(int)
+    cells, places = _matches(painted, hole, shrink(barred, hole.shape[::-1]))
+    scale = np.divide(barred.shape, _GRID)
+    starts, span = (cells * scale).astype(int), np.ceil(_CELL * scale).astype(int)
     spans = ((cells + _CELL) * scale).astype(int) - starts
-    sources = np.minimum(places * scale, barred.shape - spans).astype(int)
-    copies = np.hstack([starts, sources, spans]).tolist()
-    taken = []
+    sources = np.minimum(places * scale, barred.shape - span).astype(int)
+    copies, (height, width) = np.hstack([starts, sources, spans]).tolist(), span.tolist()
+    grains: dict[Box, Bytes | None] = {}
     for (y, x, v, u, rows, columns), most, flip in zip(copies, _limits(places), cycle(_FLIPS)):
-        source, target = (
-            np.s_[v : v + rows, u : u + columns],
-            enlarged[y : y + rows, x : x + columns],
-        )
-        if not rows * columns or cv2.countNonZero(barred[source]):
-            continue
-        patch = real[source] if flip is None else cv2.flip(real[source], flip)
-        coarse = cv2.blur(patch, size)
-        gain = most / max(cv2.norm(patch, coarse, cv2.NORM_INF), most)
-        cv2.addWeighted(
-            target, 1, cv2.addWeighted(patch, gain, coarse, -gain, 128), 1, -128, target
-        )
-        taken.append(Box(u, v, columns, rows))
-    return taken
+        if (source := Box(u, v, width, height)) not in grains:
+            is_free = not cv2.countNonZero(barred[source.slices])
+            grains[source] = _grain(real[source.slices], most, side) if is_free else None
+        if rows * columns and (grain := grains[source]) is not None:
+            target, grain = enlarged[y : y + rows, x : x + columns], grain[:rows, :columns]
+            cv2.addWeighted(
+                target, 1, grain if flip is None else cv2.flip(grain, flip), 1, -128, target
+            )
+    return [source for source, grain in grains.items() if grain is not None]
+
+
+def _grain(patch: Bytes, most: float, side: int) -> Bytes:
+    """Its fine detail around 128, with a contrast of at `most` so many levels."""
+    coarse = cv2.blur(patch, (side // _GRAINS_PER_SIDE | 1,) * 2)
+    gain = most / max(cv2.norm(patch, coarse, cv2.NORM_INF), most)
+    return cv2.addWeighted(patch, gain, coarse, -gain, 128)
 
 
 def _limits(places: Samples) -> list[float]:

@@ -24,7 +24,7 @@ from mfn_pipeline.stages.grid import (
 from mfn_pipeline.stages.inpaint.filler import Filler, Window, hide_seams, plan
 from mfn_pipeline.stages.inpaint.taint import Taint
 from mfn_pipeline.stages.records import FrameState
-from mfn_pipeline.tiles import Box, boxes_of, shrink
+from mfn_pipeline.tiles import Box, adjusted, boxes_of, shrink
 
 _REFRESH_FRAMES, _REFRESH_S = 3, 0.24
 """A hole's turn comes after so many frames or seconds, whichever is longer."""
@@ -44,8 +44,8 @@ class _Piece:
     """One hole's fill, as MFN made it. Every later frame resamples this, and never a copy."""
 
     box: Box
-    pixels: Bgr
-    synthetic: Mask
+    pixels: Bytes
+    """BGR, and 255 where that is synthetic."""
 
 
 @dataclass
@@ -111,7 +111,9 @@ class FillPropagator:
                 carried = cv2.subtract(synthetic[at], missing[at])
                 pixels = _steadied(fresh, image[at], carried, min(state.shape))
                 cv2.copyTo(pixels, synthetic[at], image[at])
-                pieces.append(_Piece(box, pixels, synthetic[at].copy()))
+                layers = cv2.cvtColor(pixels, cv2.COLOR_BGR2BGRA)
+                layers[..., 3] = synthetic[at]
+                pieces.append(_Piece(box, layers))
         grid = tuple(side // MOTION_STEP for side in state.grey.shape)
         return _Fills(taint, due, pieces, centres(grid))
 
@@ -136,26 +138,40 @@ def _carry(
     grid, used = state.grey.shape, set()
     shifts = fills.places - centres(fills.places.shape)
     for hole in (box for window in windows for box in window.boxes):
-        if not cv2.countNonZero(missing[hole.slices]):
+        if not (box := Box.around(missing[hole.slices])).width:
             continue
-        box = Box.around(missing[hole.slices]).moved(*hole[:2])
-        cells = coordinates(*grid)[rescaled(box, state.shape, grid).slices]
-        moves = shifts_at(shifts, cells)
-        reach = rescaled(Box(*cv2.boundingRect((cells + moves).reshape(-1, 2))), grid, state.shape)
-        for index, piece in enumerate(fills.pieces):
-            if not piece.box.meets(reach):
+        cells = rescaled(box.moved(*hole[:2]), state.shape, grid)
+        own = coordinates(*grid)[cells.slices]
+        moves = shifts_at(shifts, own)
+        places = own + moves
+        reach = rescaled(Box(*cv2.boundingRect(places.reshape(-1, 2))), grid, state.shape)
+        near = [
+            (index, piece) for index, piece in enumerate(fills.pieces) if piece.box.meets(reach)
+        ]
+        if not near:
+            continue
+        wanted = shrink(missing[rescaled(cells, grid, state.shape).slices], cells[2:])
+        for index, piece in near:
+            left, top, width, height = rescaled(piece.box, state.shape, grid)
+            reached = cv2.inRange(places, (left - 1, top - 1), (left + width, top + height))
+            if not (part := Box.around(both(reached, wanted))).width:
                 continue
-            places = pixel_places(moves, box.moved(-piece.box.left, -piece.box.top), state.shape)
-            # From the nearest pixel, since interpolation would wear the grain down.
-            taken, pixels = (
-                cv2.remap(layer, places, None, cv2.INTER_NEAREST)
-                for layer in (piece.synthetic, piece.pixels)
-            )
-            if cv2.countNonZero(taken := both(taken, wanted := missing[box.slices])):
-                cv2.copyTo(pixels, taken, state.frame.image[box.slices])
-                cv2.subtract(wanted, taken, wanted)
+            part = part.grown(1, reached.shape)
+            box = rescaled(part.moved(*cells[:2]), grid, state.shape)
+            if _paint(piece, moves[part.slices], box, state, missing):
                 used.add(index)
     return [fills.pieces[index] for index in sorted(used)]
+
+
+def _paint(piece: _Piece, shifts: FlowField, box: Box, state: FrameState, missing: Mask) -> bool:
+    """Take what is `missing` in the box from the piece. Returns whether it had any of that."""
+    places = pixel_places(shifts, box.within(piece.box), state.shape)
+    # From the nearest pixel, since interpolation would wear the grain down.
+    found, wanted = cv2.remap(piece.pixels, places, None, cv2.INTER_NEAREST), missing[box.slices]
+    taken = both(cv2.extractChannel(found, 3), wanted)
+    cv2.copyTo(cv2.cvtColor(found, cv2.COLOR_BGRA2BGR), taken, state.frame.image[box.slices])
+    cv2.subtract(wanted, taken, wanted)
+    return bool(cv2.countNonZero(taken))
 
 
 def _steadied(fresh: Bgr, shown: Bgr, carried: Mask, side: int) -> Bgr:
@@ -171,7 +187,7 @@ def _steadied(fresh: Bgr, shown: Bgr, carried: Mask, side: int) -> Bgr:
         for layer in (cv2.copyTo(shown, carried, fresh.copy()), fresh)
     )
     change = cv2.addWeighted(old, 1 - _FRESH, new, _FRESH - 1, 128)
-    return cv2.addWeighted(fresh, 1, resized(change, carried.shape), 1, -128)
+    return adjusted(fresh, resized(change, carried.shape))
 
 
 def _has_wide_gap(window: Window, missing: Mask) -> bool:

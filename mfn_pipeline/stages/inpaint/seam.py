@@ -4,13 +4,14 @@ import cv2
 import numpy as np
 
 from mfn_pipeline.arrays import Bgr, Mask, Samples
-from mfn_pipeline.tiles import Box
+from mfn_pipeline.tiles import Box, adjusted
 
 _CELLS_PER_SIDE = 120
 """A step that lasts along the outline is spread over a few cells, of so many to the frame."""
-_FINE = 7
-"""What is left of it is spread over a Gaussian of this width, in pixels."""
-_FINE_GAIN = 3.0
+_FINE, _FINE_GAIN = (5, 5), 2.7
+"""What is left of it is spread over this Gaussian, with a gain that restores its height..."""
+_FINE_SIDE = 540
+"""...on a grid with at least so many points along the frame's short side."""
 
 
 def hide_seam(image: Bgr, synthetic: Mask, box: Box) -> None:
@@ -29,13 +30,15 @@ def hide_seam(image: Bgr, synthetic: Mask, box: Box) -> None:
     sums = cv2.GaussianBlur(sums.reshape(rows, columns, 4).astype(np.float32), (9, 9), 0)
     # The added weight lets the change fade away from the outline.
     broad = sums[..., :3] / (sums[..., 3:] + 0.05 * cell)
-    fine: Bgr = np.zeros((*inside.shape, 3), np.uint8)
-    fine[:] = 128
-    fine[y, x] = (steps - broad.reshape(-1, 3)[cells] + 128.5).clip(0, 255)
-    fine = cv2.GaussianBlur(fine, (_FINE, _FINE), 0, borderType=cv2.BORDER_REPLICATE)
-    change = cv2.resize(cv2.convertScaleAbs(broad.clip(-128, 127), beta=128), box[2:])
+    pitch = max(min(synthetic.shape) // _FINE_SIDE, 1)
+    height, width = (-(-side // pitch) for side in inside.shape)
+    fine: Bgr = np.full((height, width, 3), 128, np.uint8)
+    rest = steps - broad.reshape(-1, 3)[cells]
+    fine[y * height // box.height, x * width // box.width] = (rest + 128.5).clip(0, 255)
+    fine = cv2.GaussianBlur(fine, _FINE, 0, borderType=cv2.BORDER_REPLICATE)
+    change = cv2.resize(cv2.convertScaleAbs(broad.clip(-128, 127), beta=128), (width, height))
     change = cv2.addWeighted(change, 1, fine, _FINE_GAIN, -128 * _FINE_GAIN)
-    cv2.copyTo(cv2.addWeighted(image[box.slices], 1, change, 1, -128), inside, image[box.slices])
+    cv2.copyTo(adjusted(image[box.slices], cv2.resize(change, box[2:])), inside, image[box.slices])
 
 
 def _steps(image: Bgr, synthetic: Mask, box: Box) -> tuple[Samples, Samples]:

@@ -5,11 +5,12 @@ some of that was an object.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import cv2
 import numpy as np
 
-from mfn_pipeline.arrays import Bgr, Bytes, Mask
+from mfn_pipeline.arrays import Bgr, Bytes, Mask, Samples
 from mfn_pipeline.stages.grid import rescaled
 from mfn_pipeline.stages.inpaint.filler import Window
 from mfn_pipeline.stages.records import FrameState
@@ -87,11 +88,17 @@ def _outside_holes(state: FrameState) -> tuple[Bgr, Mask]:
 
 def _strange(picture: Bytes, cells: Bytes, street: Bytes, levels: int) -> Bytes:
     """Those of the cells whose colour the street lacks. A smudge of its own shows nothing."""
-    strange, chosen, bins = np.zeros_like(cells), cells > 0, 256 // levels
-    if chosen.any():
+    strange = np.zeros_like(cells)
+    if cv2.countNonZero(cells):
+        chosen, bins = cells > 0, 256 // levels
         counts = cv2.calcHist([picture], [0, 1, 2], street, [bins] * 3, [0, 256] * 3)
         # The third axis passes for channels, so a band matrix sums along it.
         counts = cv2.filter2D(np.array(counts), -1, np.ones((3, 3)), borderType=cv2.BORDER_CONSTANT)
-        counts = counts @ sum(np.eye(bins, k=offset) for offset in (-1, 0, 1))
+        counts = counts @ _band(bins)
         strange[chosen] = counts[tuple(picture[chosen].T // levels)] < _LEAST_CELLS
     return strange
+
+
+@cache
+def _band(size: int) -> Samples:
+    return np.sum([np.eye(size, k=offset, dtype=np.float32) for offset in (-1, 0, 1)], 0)

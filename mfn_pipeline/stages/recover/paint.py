@@ -9,7 +9,7 @@ from mfn_pipeline.arrays import Bgr, Mask, Samples
 from mfn_pipeline.stages.grid import GRID_SIDE, mask_of, pixel_places, rescaled, resized, sample
 from mfn_pipeline.stages.records import FrameState
 from mfn_pipeline.stages.recover.pieces import Piece
-from mfn_pipeline.tiles import Box
+from mfn_pipeline.tiles import Box, adjusted
 
 _SLIVER = np.ones((3, 3), np.uint8)
 """A thinner strip of real pixels would only cut up the synthetic fill."""
@@ -56,7 +56,7 @@ def _read(
         places = places - np.array(source.kept[:2], np.float32)
     shown &= ~mask_of(cv2.remap(source.holes, places, None, cv2.INTER_LINEAR, borderValue=255))
     offset = resized(cv2.convertScaleAbs(piece.offsets[cells].clip(-128, 127), beta=128), shape)
-    pixels = cv2.addWeighted(sample(source.frame.image, places), 1, offset, 1, -128)
+    pixels = adjusted(sample(source.frame.image, places), offset)
     image, holes = state.frame.image[at], state.holes[at]
     pixels = _meet(pixels, image, shown & ~holes, max(min(state.shape) // GRID_SIDE, 2))
     if shares[cells].min() < 1:
