@@ -5,12 +5,13 @@ from collections.abc import Callable, Collection
 from types import SimpleNamespace
 from typing import Any
 
+import cv2
 import numpy as np
 
-from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.arrays import Bgr, Bytes
 from mfn_pipeline.errors import FrameError
 from mfn_pipeline.io.encodings import compressed, raw
-from mfn_pipeline.io.encodings.picture import Picture
+from mfn_pipeline.io.encodings.picture import Picture, interleaved
 from mfn_pipeline.io.packets import annex_b
 
 IMAGE = "sensor_msgs/msg/Image"
@@ -62,8 +63,8 @@ def require_cleanable(message: Any) -> None:
 def open_message(message: Any, in_place: bool = False) -> tuple[Picture, Callable[[], Bytes]]:
     """A picture of a copy of the data, and what gives the new `data` field once it is painted.
 
-    With `in_place`, raw data that can be written is not copied. This is for stills; `TopicCodec`
-    opens video too.
+    With `in_place`, raw data that can be written is not copied, and the message can be opened only
+    once. This is for stills; `TopicCodec` opens video too.
     """
     if is_video(message):
         raise FrameError("a video packet cannot be read apart from its stream")
@@ -74,11 +75,21 @@ def open_message(message: Any, in_place: bool = False) -> tuple[Picture, Callabl
         sizes = {name: getattr(message, name) for name in ("height", "width", "encoding", "step")}
         # Foxglove's RawImage is always little-endian.
         layout = SimpleNamespace(**sizes, is_bigendian=getattr(message, "is_bigendian", 0))
-        return raw.view(layout, data), lambda: data
+        picture = raw.view(layout, data)
+        if data is given and layout.encoding == "rgb8" and len(data) == picture.bgr.size:
+            return _in_one_buffer(picture.bgr, data)
+        return picture, lambda: data
     # Only the format string says that a payload of one channel is a mosaic.
     mosaic = _MOSAIC.search(message.format.lower())
     still = compressed.decode(bytes(message.data), mosaic=mosaic[1] if mosaic else None)
     return still.picture, lambda: np.frombuffer(still.encode(), np.uint8)
+
+
+def _in_one_buffer(bgr: Bgr, data: Bytes) -> tuple[Picture, Callable[[], Bytes]]:
+    """Let RGB data hold its own BGR picture, which halves the memory of a frame that waits."""
+    pixels = data.reshape(bgr.shape)
+    pixels[:] = bgr
+    return interleaved(pixels, "bgr"), lambda: cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB).reshape(-1)
 
 
 def is_video(message: Any) -> bool:

@@ -1,5 +1,6 @@
 """Whatever else a bag holds, each frame waits for as long as masks are held."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,8 @@ from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.io import waiting
 from mfn_pipeline.io.clean import clean
 from mfn_pipeline.io.job import Job
+from mfn_pipeline.io.read import frames_of
+from mfn_pipeline.io.report import Report
 from mfn_pipeline.io.waiting import Waiting, WaitingLine
 from mfn_pipeline.stages.track.tracker import HOLD
 from scenes import grey_drive, rectangle, seen, with_car
@@ -123,3 +126,18 @@ def test_frames_wait_for_those_in_the_next_file_of_a_split_bag(
         for data in masks:
             mask = ROS2.deserialize_cdr(data, "sensor_msgs/msg/Image").data
             assert mask[rectangle(*CAR).ravel() > 0].all()
+
+
+@pytest.mark.parametrize("encoding", ["bgr8", "rgb8"])
+def test_a_waiting_frame_holds_its_pixels_once(street, tmp_path, encoding):
+    message = replace(image(street), encoding=encoding)
+    source = write_bag(tmp_path / "in", [("/a", message)] * 12)
+    tracemalloc.start()
+    opened = [frame.open() for frame in frames_of(source, Report())]
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert len(opened) == 12 and held < 1.3 * 12 * street.size
+    picture, _, results = opened[0]
+    assert np.array_equal(picture.bgr, street if encoding == "bgr8" else street[..., ::-1])
+    (written,) = results(np.zeros(street.shape[:2], np.uint8))
+    assert written.data == read_bag(source)[0][2]
