@@ -85,3 +85,14 @@ def test_a_person_is_held_by_time_either_way(pipeline, street, kind, frames_held
     results = run(pipeline, frames, times=[index / 11 for index in range(19)])
     gone = [result.provenance[mask].all() for result, mask in zip(results, masks, strict=True)]
     assert gone == [abs(index - 9) <= frames_held for index in range(19)]
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_a_small_person_at_the_edge_of_a_crowd_is_held(pipeline, street, offline):
+    """The two are one detection, of which the person is a thin and small part."""
+    crowd, person = rectangle(100, 120, 120, 60), rectangle(220, 140, 12, 30)
+    masks = [crowd | person, crowd, crowd, crowd]
+    masks = masks[::-1] if offline else masks
+    pairs = zip(grey_drive(street, 4, zoom=1), masks, strict=True)
+    results = run(pipeline, [seen(*pair, label=PERSON + SURE) for pair in pairs], offline)
+    assert all(result.provenance[person > 0].all() for result in results)

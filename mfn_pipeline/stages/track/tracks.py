@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from mfn_model.files import PERSON
 from mfn_pipeline.arrays import Bgr, Bytes, Mask, Samples
 from mfn_pipeline.stages.grid import both, grow, rescaled
 from mfn_pipeline.stages.motion import points
@@ -18,6 +19,8 @@ _LEAST_SCALED = 12
 _MOST_GROWTH = 1.25
 _MISSED_SHARE, _LEAST_CELLS = 0.25, 4
 _THICK = np.ones((5, 5), np.uint8)
+_SMALL_PERSON = np.ones((7, 2), np.uint8)
+"""A missed part of a group that holds this may be a whole person, and is no sliver."""
 _SEARCH = 0.4
 """How far an object is sought after a gap, as a share of the frame's short side."""
 _MISMATCH, _NOISE = 0.4, 10.0
@@ -71,6 +74,8 @@ class Track:
             return None
         if lost <= _MISSED_SHARE * cv2.countNonZero(self.shape):
             thick = cv2.erode(clear, _THICK, borderValue=0)
+            if self.kind == PERSON:
+                thick |= cv2.erode(clear, _SMALL_PERSON, borderValue=0)
             if not cv2.countNonZero(thick):
                 return None
             outside = both(outside, grow(thick, 3))
