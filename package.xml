@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>mfn_node</name>
-  <version>0.2.0</version>
+  <version>0.2.1</version>
   <description>
     Removes people and vehicles from vehicle-camera images and fills in the street behind them.
     The code is Apache-2.0. The shipped inpainter's weights are for non-commercial use only.

@@ -89,8 +89,9 @@ class Segmenter(nn.Module):
         labels = labels * (_spread(anything, 8)[:, 0] > least.core).float()
         surest, size = anything[:, 0], scores.classes.float().abs().sum(1)
         if scores.parts is not None:
-            # Two cells around a part go too: half of a plate can still be read.
-            head, plate = _spread(scores.parts.float().sigmoid(), 2).unbind(1)
+            # A rim goes too, and more of it beside a plate, whose ends are missed and can be read.
+            heads, plates = scores.parts.float().sigmoid().split(1, 1)
+            head, plate = _spread(heads, 2)[:, 0], _spread(plates, 2, across=4)[:, 0]
             labels = torch.where((plate > least.part) & (labels == 0), float(VEHICLE), labels)
             labels = torch.where(head > least.part, float(PERSON), labels)
             surest = torch.maximum(surest, torch.maximum(head, plate))
@@ -107,7 +108,8 @@ class Segmenter(nn.Module):
         return torch.where(size < 1e4, labels, float(INVALID)).to(torch.uint8)
 
 
-def _spread(odds: Tensor, cells: int) -> Tensor:
-    """The greatest value within so many cells."""
+def _spread(odds: Tensor, cells: int, across: int = 0) -> Tensor:
+    """The greatest value within so many cells, or within `across` to either side."""
+    across = across or cells
     down = functional.max_pool2d(odds, (2 * cells + 1, 1), 1, (cells, 0))
-    return functional.max_pool2d(down, (1, 2 * cells + 1), 1, (0, cells))
+    return functional.max_pool2d(down, (1, 2 * across + 1), 1, (0, across))

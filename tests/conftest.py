@@ -84,10 +84,12 @@ def lenses(monkeypatch):
 def pytest_collection_modifyitems(items):
     """Of the two test processes, one takes all that starts a node and one all that uses `accurate`.
 
-    Nodes then never hear each other, and that detector is exported once. Other files stay whole.
+    Nodes then never hear each other, and that detector is exported once. The training tests share
+    their labels, and as one large group they start early. Other files stay whole.
     """
     groups = dict.fromkeys(("node", "test_cli.py", "test_install.py", "test_offline_use.py"), "ros")
     groups |= dict.fromkeys(("audit", "test_engines.py", "test_docs.py"), "accurate")
+    groups["training"] = "training"
     for item in items:
         group = groups.get(item.path.parent.name) or groups.get(item.path.name, item.path.stem)
         item.add_marker(pytest.mark.xdist_group(group))
