@@ -90,7 +90,7 @@ class Segmenter(nn.Module):
         surest, size = anything[:, 0], scores.classes.float().abs().sum(1)
         if scores.parts is not None:
             # A rim goes too, and more of it beside a plate, whose ends are missed and can be read.
-            heads, plates = scores.parts.float().sigmoid().split(1, 1)
+            heads, plates = torch.split(scores.parts.float().sigmoid(), 1, 1)
             head, plate = _spread(heads, 2)[:, 0], _spread(plates, 2, across=4)[:, 0]
             labels = torch.where((plate > least.part) & (labels == 0), float(VEHICLE), labels)
             labels = torch.where(head > least.part, float(PERSON), labels)

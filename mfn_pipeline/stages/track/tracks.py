@@ -75,7 +75,7 @@ class Track:
         if lost <= _MISSED_SHARE * cv2.countNonZero(self.shape):
             thick = cv2.erode(clear, _THICK, borderValue=0)
             if self.kind == PERSON:
-                thick |= cv2.erode(clear, _SMALL_PERSON, borderValue=0)
+                thick = cv2.max(thick, cv2.erode(clear, _SMALL_PERSON, borderValue=0))
             if not cv2.countNonZero(thick):
                 return None
             outside = both(outside, grow(thick, 3))

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.arrays import Bytes, Samples
 
 
 def log_uniform(random: np.random.Generator, low: float, high: float) -> float:
@@ -57,7 +57,7 @@ def add_bonnet(image: Bytes, random: np.random.Generator) -> Bytes:
 def add_shade(image: Bytes, centre: tuple[int, int], random: np.random.Generator) -> Bytes:
     """Darken a patch, as a doorway, an arcade or a bridge does in a frame exposed for daylight."""
     reach = [round(len(image) * log_uniform(random, 0.06, 0.5)) for _ in centre]
-    weight = np.zeros(image.shape[:2], np.float32)
+    weight: Samples = np.zeros(image.shape[:2], np.float32)
     cv2.rectangle(
         weight, np.subtract(centre, reach).tolist(), np.add(centre, reach).tolist(), 1, -1
     )

@@ -54,8 +54,9 @@ class Crops:
         if random.random() < 0.2:
             # Only half are aimed at people, so that shade alone is no sign of one.
             places = np.argwhere(mask[::4, ::4] == PERSON) * 4
-            is_aimed = len(places) and random.random() < 0.5
-            y, x = random.choice(places) if is_aimed else random.integers(self._crop, size=2)
+            if not len(places) or random.random() < 0.5:
+                places = random.integers(self._crop, size=(1, 2))
+            y, x = places[random.integers(len(places))].tolist()
             image = add_shade(image, (x, y), random)
         if random.random() < 0.12:
             mask[add_bonnet(image, random)] = BACKGROUND
