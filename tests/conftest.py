@@ -15,6 +15,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # The test processes fill the cores, where PyTorch's threads would spin and wait for each other.
 os.environ["OMP_NUM_THREADS"] = "1"
+# The model hub's client fails at once with a timeout of over 24 days, which stands for "none".
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 86400:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
 # A shell ignores Ctrl-C in what it starts in the background, and our children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
