@@ -61,7 +61,7 @@ setup(
     extras_require={
         "train": [
             "torch>=2.9",
-            "timm>=1.0.20",
+            "timm>=1.0.22",
             "safetensors",
             "onnx>=1.17",
             "onnxscript>=0.6",

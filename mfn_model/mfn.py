@@ -41,6 +41,7 @@ class Preset:
 PRESETS = {
     "paper": Preset((64, 128, 256, 512), blocks=8, tile=512, stem=1, kernel=3),
     "realtime": Preset((16, 32, 64, 96), blocks=4, tile=128, stem=2, kernel=1),
+    "perspective": Preset((16, 32, 64, 96), blocks=4, tile=128, stem=2, kernel=1, has_rays=True),
     "street": Preset((32, 48, 96, 160), blocks=4, tile=128, stem=2, kernel=1, has_rays=True),
 }
 ABLATIONS = ("supervision", "lpt", "multiscale", "attention", "spa")

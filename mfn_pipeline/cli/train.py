@@ -44,7 +44,7 @@ def train(
     ] = None,
     recipe: Annotated[str | None, typer.Option(help="paper, or a YAML file.")] = None,
     preset: Annotated[
-        Literal["realtime", "street", "paper"] | None,
+        Literal["realtime", "perspective", "street", "paper"] | None,
         typer.Option(help="MFN's size, over the recipe's."),
     ] = None,
     without: Annotated[

@@ -20,6 +20,7 @@ from mfn_training.checkpoint import STATE, WEIGHTS, Checkpoint
 from mfn_training.detector import DetectorTask
 from mfn_training.inpainter import InpainterTask
 from mfn_training.losses.features import Backbone
+from mfn_training.optimiser import Muon
 from mfn_training.recipe import RECIPES
 from mfn_training.train import train
 from support import ISOLATED, MFN, needs_namespace
@@ -52,6 +53,18 @@ def test_a_few_steps_lower_the_loss_of_each_design(examples, design, tmp_path):
     assert losses[-1] < losses[0]
     store.save(task.network, design, tmp_path / WEIGHTS)
     assert store.load(tmp_path / WEIGHTS)[1] == design
+
+
+def test_muon_steps_about_equally_in_every_direction():
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(8, 6, 3)
+    before = [parameter.detach().clone() for parameter in layer.parameters()]
+    layer.weight.grad = torch.randn(6, 8, 3, 3) * torch.logspace(0, -1.5, 6).view(6, 1, 1, 1)
+    layer.bias.grad = torch.ones(6)
+    Muon(layer.parameters(), lr=0.01, weight_decay=0).step()
+    sizes = torch.linalg.svdvals((layer.weight - before[0]).flatten(1))
+    assert sizes.max() < 2 * sizes.min()
+    assert torch.allclose(layer.bias, before[1] - 0.01)
 
 
 def test_every_term_of_the_paper_recipe_is_live(examples, world, tmp_path):
@@ -103,12 +116,13 @@ def test_no_object_is_a_target(examples):
 
 
 @pytest.mark.parametrize(
-    ("design", "architecture", "most_bytes"),
-    [("street", "street", 1e8), ("fast", "two_stream", 3e8)],
+    ("design", "architecture", "optimiser", "most_bytes"),
+    [("perspective", "perspective", "muon", 1e8), ("fast", "two_stream", "adamw", 3e8)],
 )
-def test_resuming_is_exact(data, world, tmp_path, design, architecture, most_bytes):
-    def run(folder, minutes):
-        given = loop.Run(tmp_path / folder, minutes, replace(SMALL, steps=4), world)
+def test_resuming_is_exact(data, world, tmp_path, design, architecture, optimiser, most_bytes):
+    def run(folder, minutes, optimiser=optimiser):
+        recipe = replace(SMALL, steps=4, optimiser=optimiser)
+        given = loop.Run(tmp_path / folder, minutes, recipe, world)
         return load_file(train(design, [data / "a"], given, None, None))
 
     whole, part = run("whole", np.inf), run("parts", 1e-9)
@@ -117,6 +131,8 @@ def test_resuming_is_exact(data, world, tmp_path, design, architecture, most_byt
     assert all(torch.equal(resumed[name], tensor) for name, tensor in whole.items())
     assert not all(torch.equal(part[name], tensor) for name, tensor in whole.items())
     assert (tmp_path / "parts" / STATE).stat().st_size < most_bytes
+    with pytest.raises(MfnError, match=f"(?i)holds a run with {optimiser}"):
+        run("parts", np.inf, "adamw" if optimiser == "muon" else "muon")
     with pytest.raises(MfnError, match=f"holds a run of '{architecture}'"):
         train("accurate", [data / "a"], loop.Run(tmp_path / "parts", 1, SMALL, world), None, None)
 

@@ -46,6 +46,7 @@ class Checkpoint:
             "spent": self.spent,
             "trained": _trained(self._task),
             "average": store.own(self.average),
+            "method": type(self._optimiser).__name__,
             "optimiser": self._optimiser.state_dict()["state"],
         }
         with staged(self._folder / STATE, replace=True) as draft:
@@ -60,6 +61,8 @@ class Checkpoint:
             )
         if _shapes(state["trained"]) != _shapes(_trained(self._task)):
             raise MfnError(f"{path.parent} holds a run with other losses; use another folder")
+        if (method := state.get("method", "AdamW")) != type(self._optimiser).__name__:
+            raise MfnError(f"{path.parent} holds a run with {method}; use another folder")
         self._task.load_state_dict(state["trained"], strict=False)
         self.average.load_state_dict(state["average"], strict=False)
         self._optimiser.load_state_dict(

@@ -19,8 +19,6 @@ from mfn_training.recipe import Recipe
 from mfn_training.task import Task
 
 _SCALES = 4
-_LARGE_ODDS = 0.45
-"""Of a batch of tiles with twice the side, which has as many pixels."""
 _SOFT = 0.15
 """Errors below this count by their square, since grain cannot be predicted."""
 
@@ -57,7 +55,7 @@ class InpainterTask(Task):
 
     def batch(self, random: np.random.Generator) -> list[Tensor]:
         tile, count = self._recipe.crop, self._recipe.batch
-        if self.network.preset.has_rays and random.random() < _LARGE_ODDS:
+        if self.network.preset.has_rays and random.random() < self._recipe.large_tiles:
             tile, count = 2 * tile, max(count // 4, 1)
         return [stack([self._holes.sample(random, tile) for _ in range(count)])]
 

@@ -19,6 +19,7 @@ from torch.utils.tensorboard import SummaryWriter
 from mfn_pipeline.errors import MfnError
 from mfn_training.checkpoint import Checkpoint
 from mfn_training.distributed import World, autocast
+from mfn_training.optimiser import Muon
 from mfn_training.preview import preview
 from mfn_training.recipe import Recipe
 from mfn_training.task import Task
@@ -71,9 +72,8 @@ def optimise(task: Task, run: Run) -> None:
     betas = recipe.beta1, recipe.beta2
     rates = {parameter: task.rate(name) for name, parameter in task.named_parameters()}
     by_rate = [{"params": list(same), "rate": r} for r, same in groupby(parameters, rates.get)]
-    optimiser = torch.optim.AdamW(
-        by_rate, betas=betas, weight_decay=recipe.weight_decay, fused=True
-    )
+    kind = Muon if recipe.optimiser == "muon" else torch.optim.AdamW
+    optimiser = kind(by_rate, betas=betas, weight_decay=recipe.weight_decay, fused=True)
     run.folder.mkdir(parents=True, exist_ok=True)
     state = Checkpoint(run.folder, task, optimiser)
     is_gpu = world.device.type == "cuda"

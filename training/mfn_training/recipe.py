@@ -21,6 +21,9 @@ class Recipe(Checked):
     steps: int = setting(0, "The run's length. With 0, `--minutes` is.", within=(0, 10**8))
     batch: int = setting(8, "Samples a step, in each process.", within=(1, 4096))
     crop: int = setting(128, "The side of a sample, a multiple of 32.", within=(64, 2048))
+    optimiser: str = setting(
+        "adamw", "`adamw`, or `muon` for a run from scratch.", choices=("adamw", "muon")
+    )
     learning_rate: float = setting(5e-4, "At its peak.", within=(1e-8, 1.0))
     warm_up: int = setting(60, "Steps until that peak.", within=(0, 10**6))
     decay: float = setting(0.6, "The last share of the run, in which it falls.", within=(1e-6, 1.0))
@@ -30,6 +33,9 @@ class Recipe(Checked):
     weight_decay: float = setting(0.02, "Decoupled, as in AdamW.", within=(0.0, 1.0))
     compiled: bool = setting(False, "Use `torch.compile`, which pays in a long run on a GPU.")
     preset: str = setting("realtime", "MFN's size.", choices=tuple(PRESETS))
+    large_tiles: float = setting(
+        0.45, "The share of steps on tiles of twice the side, if MFN takes them.", within=(0.0, 1.0)
+    )
     reconstruction: float = setting(1.0, "The weight of L1 inside the hole.", within=_WEIGHT)
     edges: float = setting(1.0, "The weight of L1 on gradients.", within=_WEIGHT)
     prior: float = setting(0.02, "The weight of the prior loss.", within=_WEIGHT)
