@@ -1,15 +1,13 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>mfn_node</name>
-  <version>0.2.1</version>
+  <version>0.3.0</version>
   <description>
     Removes people and vehicles from vehicle-camera images and fills in the street behind them.
-    The code is Apache-2.0. The shipped inpainter's weights are for non-commercial use only.
+    The code and all shipped weights are Apache-2.0, and allow commercial use.
   </description>
   <maintainer email="maintainers@mfn-node.invalid">The mfn_node maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
-  <!-- The file mfn_model/weights/mfn.onnx; see docs/model-card.md. -->
-  <license>CC-BY-NC-SA-4.0</license>
 
   <!-- The Python libraries have no rosdep keys; see docs/install.md. -->
   <exec_depend>diagnostic_msgs</exec_depend>

@@ -44,6 +44,7 @@ PRESETS = {
     "perspective": Preset((16, 32, 64, 96), blocks=4, tile=128, stem=2, kernel=1, has_rays=True),
     "street": Preset((32, 48, 96, 160), blocks=4, tile=128, stem=2, kernel=1, has_rays=True),
 }
+SHIPPED_PRESET = "perspective"
 ABLATIONS = ("supervision", "lpt", "multiscale", "attention", "spa")
 """Rows B to F of table VI."""
 

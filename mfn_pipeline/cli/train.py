@@ -1,7 +1,6 @@
 """`mfn label`, `mfn train` and `mfn export`, which need PyTorch."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -45,7 +44,7 @@ def train(
     recipe: Annotated[str | None, typer.Option(help="paper, or a YAML file.")] = None,
     preset: Annotated[
         Literal["realtime", "perspective", "street", "paper"] | None,
-        typer.Option(help="MFN's size, over the recipe's."),
+        typer.Option(help="MFN's design, over the recipe's."),
     ] = None,
     without: Annotated[
         list[str] | None,
@@ -68,9 +67,10 @@ def train(
 ) -> None:
     """Train a detector or MFN."""
     with needs_extra("train", "mfn train"):
-        from mfn_model.mfn import ABLATIONS
+        from mfn_model.mfn import ABLATIONS, SHIPPED_PRESET
         from mfn_training import distributed, loop
         from mfn_training.recipe import read_recipe
+        from mfn_training.train import preset_for
         from mfn_training.train import train as run_training
     if minutes is not None and not minutes > 0:
         raise MfnError(f"--minutes is {minutes:g}, but must be above 0")
@@ -83,10 +83,14 @@ def train(
     if labels and teacher:
         raise MfnError("--labels takes no --teacher, since nothing is left to label")
     values = read_recipe(network, recipe)
-    values = replace(values, preset=preset or values.preset)
-    design = "-".join([values.preset, *sorted(set(without or ()))]) if network == "mfn" else network
+    design: str = network
+    if network == "mfn":
+        chosen = preset or values.preset
+        if chosen == "auto":
+            chosen = preset_for(out, _find(start) if start else None)
+        design = "-".join([chosen, *sorted(set(without or ()))])
     if not from_scratch:
-        start = start or (network if design in (network, "realtime") else None)
+        start = start or (network if design in (network, SHIPPED_PRESET) else None)
     author, first = (_find(name) if name else None for name in (teacher, start))
     with distributed.joined(distributed.choose_device(device)) as processes:
         minutes = minutes or (math.inf if values.steps else _MINUTES)

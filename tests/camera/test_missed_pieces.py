@@ -7,6 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mfn_pipeline.camera.cleaned import SYNTHESISED
+from mfn_pipeline.stages.inpaint import filler
 from mfn_pipeline.stages.track.outlines import exchanged, surroundings
 from scenes import grey_drive, magenta, rectangle, run, seen, with_car
 
@@ -64,20 +65,20 @@ def test_a_plate_that_every_mask_clips_leaves_no_trail(pipeline, street, offline
         assert magenta(result.image)[:, : 100 + 25 * index].max() < TRACE
 
 
-def test_grain_is_not_taken_from_beside_an_object(pipeline):
+def test_grain_is_not_taken_from_beside_an_object(pipeline, monkeypatch):
     """The street is plain, so any grain in the fill is the rim's."""
     mask, frame = rectangle(130, 90, 120, 100), np.full((288, 384, 3), 120, np.uint8)
     rim = rectangle(118, 78, 144, 124) > 0
     frame[rim] = np.random.default_rng(0).integers(90, 150, (rim.sum(), 1))
-    fill = (
-        pipeline.camera_pipeline().clean(seen(frame, mask, given=True), 0).image[105:175, 145:235]
-    )
-    assert cv2.absdiff(fill, cv2.blur(fill, (3, 3))).max() <= 3
+    fill = pipeline.camera_pipeline().clean(seen(frame, mask, given=True), 0).image
+    monkeypatch.setattr(filler, "add_grain", lambda *_: [])
+    smooth = pipeline.camera_pipeline().clean(seen(frame, mask, given=True), 0).image
+    assert np.array_equal(fill, smooth)
 
 
 def test_grain_from_an_object_that_is_found_late_is_not_carried(pipeline):
     hole, late = rectangle(170, 100, 40, 60), rectangle(110, 60, 160, 140)
-    late[80:180, 150:230] = 0
+    late[88:172, 158:222] = 0
     frame = np.full((288, 384, 3), 120, np.uint8)
     frame[late > 0] = np.random.default_rng(0).integers(90, 150, (np.count_nonzero(late), 1))
     views = [seen(frame, mask, given=True) for mask in (hole, hole, hole | late)]

@@ -21,6 +21,7 @@ from mfn_pipeline.engines import choice, open_engine, tensorrt_build
 from mfn_pipeline.engines.graph import MOST_ASPECT, Graph
 from mfn_pipeline.engines.tensorrt_build import build, with_cast_first
 from mfn_pipeline.errors import EngineError
+from mfn_pipeline.perspective import with_rays
 from mfn_pipeline.settings import Settings
 from support import assert_cleaned
 
@@ -137,17 +138,19 @@ def test_tensorrt_is_built_for_every_frame_that_is_accepted(height, aspect):
 def test_compiled_models_are_cached_and_a_bad_cache_does_no_harm(monkeypatch, tmp_path, street):
     graph, tile = (
         Graph.read(files.INPAINTER),
-        np.dstack([street[:128, :128], np.eye(128, dtype="u1")]),
+        with_rays(np.dstack([street[:128, :128], np.eye(128, dtype="u1")])),
     )
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     first = open_engine(graph, "openvino").run(tile[None])
-    (blob,) = tmp_path.glob("mfn_node/*")
-    whole, written = blob.read_bytes(), blob.stat().st_ino
+    blobs = list(tmp_path.glob("mfn_node/*"))
+    written = [blob.stat().st_ino for blob in blobs]
+    assert len(blobs) == len(graph.profiles())
     assert np.array_equal(open_engine(graph, "openvino").run(tile[None]), first)
-    assert blob.stat().st_ino == written
-    blob.write_bytes(whole[: len(whole) // 2])
+    assert [blob.stat().st_ino for blob in blobs] == written
+    for blob in blobs:
+        blob.write_bytes(blob.read_bytes()[: blob.stat().st_size // 2])
     assert np.array_equal(open_engine(graph, "openvino").run(tile[None]), first)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(blob))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(blobs[0]))
     assert np.array_equal(open_engine(graph, "openvino").run(tile[None]), first)
 
 

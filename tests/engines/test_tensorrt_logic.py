@@ -101,10 +101,10 @@ class Context:
         return True
 
     def get_tensor_shape(self, name):
-        return self.shape
+        return self.shape if name == "input" else (*self.shape[:3], 4)
 
     def set_tensor_address(self, name, address):
-        self.tensors[name] = self.host.blocks[address].reshape(self.shape)
+        self.tensors[name] = self.host.blocks[address].reshape(self.get_tensor_shape(name))
         return True
 
     def execute_async_v3(self, stream):
@@ -136,7 +136,7 @@ def rig(monkeypatch, tmp_path):
 
 def test_batches_of_any_size_replay_with_no_new_memory(rig):
     engine = open_engine(rig.graph, "tensorrt")
-    tiles = np.random.default_rng(0).integers(2, size=(11, 128, 128, 4), dtype=np.uint8) * 200
+    tiles = np.random.default_rng(0).integers(2, size=(11, 128, 128, 8), dtype=np.uint8) * 200
     wanted, first = rig.kernels.run(tiles), engine.run(tiles)
     allocated = len(rig.host.blocks)
     assert np.array_equal(engine.run(tiles[7:]), wanted[7:])
@@ -147,7 +147,7 @@ def test_batches_of_any_size_replay_with_no_new_memory(rig):
 
 
 def test_any_thread_can_run_and_free_an_engine(rig):
-    engine, tile = open_engine(rig.graph, "tensorrt"), np.ones((1, 128, 128, 4), np.uint8)
+    engine, tile = open_engine(rig.graph, "tensorrt"), np.ones((1, 128, 128, 8), np.uint8)
     with ThreadPoolExecutor(1) as thread:
         assert np.array_equal(thread.submit(engine.run, tile).result(), rig.kernels.run(tile))
     assert rig.host.blocks

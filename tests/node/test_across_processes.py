@@ -20,7 +20,7 @@ import time
 from mfn_node.__main__ import main
 from mfn_pipeline.engines.openvino_engine import OpenVINOEngine as Engine
 run = Engine.run
-Engine.run = lambda self, batch, _: time.sleep(600) if batch.shape[3] == 4 else run(self, batch)
+Engine.run = lambda self, batch, _: time.sleep(600) if batch.shape[3] > 3 else run(self, batch)
 main()
 """
 

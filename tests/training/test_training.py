@@ -156,6 +156,19 @@ def test_a_detector_run_of_release_0_1_goes_on_as_it_began(examples, data, world
     assert store.load(train(design, [data / "a"], again, None, weights))[1] == design
 
 
+def test_an_earlier_mfn_goes_on_as_it_began(data, tmp_path):
+    """Until release 0.3, `realtime` was the default, and a checkpoint named no optimiser."""
+    old, new = tmp_path / "old", tmp_path / "new"
+    commands.train("mfn", [data / "a"], old, minutes=1e-6, preset="realtime")
+    state = torch.load(old / STATE)
+    del state["method"]
+    torch.save(state, old / STATE)
+    commands.train("mfn", [data / "a"], old, minutes=(state["spent"] + 1e-3) / 60)
+    assert torch.load(old / STATE)["step"] == 2
+    commands.train("mfn", [data / "a"], new, minutes=1e-6, start=str(old / WEIGHTS))
+    assert [store.load(run / WEIGHTS)[1] for run in (old, new)] == ["realtime"] * 2
+
+
 def test_from_scratch_opens_none_of_the_shipped_weights(data, tmp_path, monkeypatch):
     monkeypatch.setattr(store, "load", None)
     commands.train("fast", [data / "a"], tmp_path, minutes=1e-6, from_scratch=True)
@@ -212,7 +225,7 @@ def test_two_processes_share_their_gradients(data, world, tmp_path):
                     np.random.default_rng([0, rank, step])
                 ),
             )
-            train("realtime", [data / "a"], alone, None, files.INPAINTER)
+            train("perspective", [data / "a"], alone, None, files.INPAINTER)
     both, singles = moment("two"), torch.stack([moment("0"), moment("1")], 1)
     shares = torch.linalg.lstsq(singles, both[:, None]).solution
     assert shares.min() > 0.05 and torch.cosine_similarity(singles @ shares[:, 0], both, 0) > 0.99

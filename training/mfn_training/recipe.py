@@ -32,7 +32,11 @@ class Recipe(Checked):
     beta2: float = setting(0.99, "Adam's second moment.", within=(0.0, 0.9999))
     weight_decay: float = setting(0.02, "Decoupled, as in AdamW.", within=(0.0, 1.0))
     compiled: bool = setting(False, "Use `torch.compile`, which pays in a long run on a GPU.")
-    preset: str = setting("realtime", "MFN's size.", choices=tuple(PRESETS))
+    preset: str = setting(
+        "auto",
+        "MFN's design. `auto` is that of the run, of `--start`, or else of the shipped weights.",
+        choices=("auto", *PRESETS),
+    )
     large_tiles: float = setting(
         0.45, "The share of steps on tiles of twice the side, if MFN takes them.", within=(0.0, 1.0)
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from mfn_model import store
+from mfn_model.mfn import PRESETS, SHIPPED_PRESET
 from mfn_pipeline.errors import MfnError
 from mfn_training.checkpoint import STATE, WEIGHTS, read_state
 from mfn_training.data import corpus, labels
@@ -15,6 +16,17 @@ from mfn_training.loop import Run, optimise
 from mfn_training.task import Task
 
 _ARCHITECTURES = {"fast": "two_stream", "accurate": "two_scale"}
+
+
+def preset_for(folder: Path, start: Path | None) -> str:
+    """What the preset `auto` means, so that a run goes on as it began."""
+    if (folder / STATE).exists():
+        found = read_state(folder / STATE)["architecture"]
+    else:
+        found = store.load(start)[1] if start else SHIPPED_PRESET
+    preset: str = found.partition("-")[0]
+    # A detector's run or weights are refused later, by name.
+    return preset if preset in PRESETS else SHIPPED_PRESET
 
 
 def train(

@@ -20,6 +20,7 @@ from mfn_training.data.targets import movable, resize_mask
 
 MOST_MOVABLE, MOST_OVERLAP = 0.05, 0.5
 _TRIES = 2000
+_REMNANT_ODDS = 0.3
 
 
 def apply_overlap_rule(hole: Bytes, objects: Bytes) -> Bytes:
@@ -80,6 +81,8 @@ class Holes:
             _draw(hole, shape, centre, size, random)
         pixels = recolour(shrink(image[window.slices], (tile, tile)), random, random.random())
         ruled = apply_overlap_rule(hole, objects) if objects.any() else hole
+        if random.random() < _REMNANT_ODDS:
+            _add_remnant(pixels, ruled, random)
         layers = cv2.merge([pixels, ruled])
         layers = cv2.merge([with_rays(layers) if self._has_rays else layers, ~objects])
         return cv2.flip(layers, 1) if random.random() < 0.5 else layers
@@ -92,6 +95,28 @@ class Holes:
         shape, rows = shapes[random.integers(len(shapes))], log_uniform(random, least, most)
         columns = rows * shape.shape[1] / len(shape) * log_uniform(random, 0.8, 1.6)
         return shape, (max(round(columns), 4), max(round(rows), 4))
+
+
+def _add_remnant(pixels: Bytes, hole: Bytes, random: np.random.Generator) -> None:
+    """What a real mask leaves at its edge: a strip of shadow below it, or a clipped piece.
+
+    The street under the hole stays as it was, so MFN learns not to continue these.
+    """
+    tile, reach = len(hole), int(random.integers(1, 3 + len(hole) // 32))
+    is_shadow, spot = random.random() < 0.5, np.zeros_like(hole)
+    kernel = np.ones((reach + 1, 1) if is_shadow else (3, 3), np.uint8)
+    rim = cv2.dilate(hole, kernel, anchor=(0, reach) if is_shadow else (1, 1)) & ~hole
+    if not len(places := np.argwhere(rim)):
+        return
+    centre = places[random.integers(len(places)), ::-1].tolist()
+    axes = [round(tile * log_uniform(random, 0.015, 0.08)) for _ in centre]
+    axes[0] *= 4 if is_shadow else 1
+    cv2.ellipse(spot, centre, axes, 0, 0, 360, 255, -1)
+    if is_shadow:
+        at = (spot & rim) > 0
+        pixels[at] = pixels[at] * random.uniform(0.1, 0.6)
+    else:
+        pixels[spot > hole] = random.uniform(-64, 320, 3).clip(0, 255)
 
 
 def _draw(
