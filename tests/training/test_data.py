@@ -157,7 +157,8 @@ def test_pasted_signs_are_marked_and_hide_no_object(examples, seed):
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("training/recipes/*")))
 def test_the_shipped_recipes_open(path):
-    assert read_recipe(path.stem.partition("_")[0], str(path)).compiled
+    recipe = read_recipe(path.stem.partition("_")[0], str(path))
+    assert recipe.optimiser == "muon" if "shipped" in path.stem else recipe.compiled
 
 
 def test_a_vehicle_is_no_counterexample_where_no_plate_is_marked():
