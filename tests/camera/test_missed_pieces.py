@@ -65,15 +65,24 @@ def test_a_plate_that_every_mask_clips_leaves_no_trail(pipeline, street, offline
         assert magenta(result.image)[:, : 100 + 25 * index].max() < TRACE
 
 
-def test_grain_is_not_taken_from_beside_an_object(pipeline, monkeypatch):
-    """The street is plain, so any grain in the fill is the rim's."""
+def filled_inside_a_noisy_rim(pipeline):
+    """The street is plain, so any texture in the fill is the rim's."""
     mask, frame = rectangle(130, 90, 120, 100), np.full((288, 384, 3), 120, np.uint8)
     rim = rectangle(118, 78, 144, 124) > 0
     frame[rim] = np.random.default_rng(0).integers(90, 150, (rim.sum(), 1))
-    fill = pipeline.camera_pipeline().clean(seen(frame, mask, given=True), 0).image
+    return pipeline.camera_pipeline().clean(seen(frame, mask, given=True), 0).image
+
+
+def test_grain_is_not_taken_from_beside_an_object(pipeline, monkeypatch):
+    fill = filled_inside_a_noisy_rim(pipeline)
     monkeypatch.setattr(filler, "add_grain", lambda *_: [])
-    smooth = pipeline.camera_pipeline().clean(seen(frame, mask, given=True), 0).image
-    assert np.array_equal(fill, smooth)
+    assert np.array_equal(fill, filled_inside_a_noisy_rim(pipeline))
+
+
+@pytest.mark.xfail(reason="MFN's fills along rows and columns leave streaks of 5 levels")
+def test_no_texture_from_beside_an_object_reaches_the_fill(pipeline):
+    fill = filled_inside_a_noisy_rim(pipeline)[105:175, 145:235]
+    assert cv2.absdiff(fill, cv2.blur(fill, (3, 3))).max() <= 3
 
 
 def test_grain_from_an_object_that_is_found_late_is_not_carried(pipeline):
