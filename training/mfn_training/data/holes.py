@@ -12,15 +12,15 @@ import numpy as np
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.errors import MfnError
 from mfn_pipeline.perspective import with_rays
-from mfn_pipeline.stages.grid import rescaled
-from mfn_pipeline.tiles import Box, shrink, window_around
+from mfn_pipeline.stages.grid import grow, rescaled
+from mfn_pipeline.tiles import Box, adjusted, shrink, window_around
 from mfn_training.data.augment import log_uniform, recolour
 from mfn_training.data.labels import Example, load, sampling_odds
 from mfn_training.data.targets import movable, resize_mask
 
 MOST_MOVABLE, MOST_OVERLAP = 0.05, 0.5
 _TRIES = 2000
-_REMNANT_ODDS = 0.3
+_REMNANT_ODDS, _RIM_ODDS = 0.3, 0.15
 
 
 def apply_overlap_rule(hole: Bytes, objects: Bytes) -> Bytes:
@@ -81,6 +81,8 @@ class Holes:
             _draw(hole, shape, centre, size, random)
         pixels = recolour(shrink(image[window.slices], (tile, tile)), random, random.random())
         ruled = apply_overlap_rule(hole, objects) if objects.any() else hole
+        if random.random() < _RIM_ODDS:
+            _add_textured_rim(pixels, ruled, random)
         if random.random() < _REMNANT_ODDS:
             _add_remnant(pixels, ruled, random)
         layers = cv2.merge([pixels, ruled])
@@ -95,6 +97,16 @@ class Holes:
         shape, rows = shapes[random.integers(len(shapes))], log_uniform(random, least, most)
         columns = rows * shape.shape[1] / len(shape) * log_uniform(random, 0.8, 1.6)
         return shape, (max(round(columns), 4), max(round(rows), 4))
+
+
+def _add_textured_rim(pixels: Bytes, hole: Bytes, random: np.random.Generator) -> None:
+    """What a mask that is too tight leaves all around. MFN must not draw it across the hole."""
+    reach = max(round(len(hole) * log_uniform(random, 0.01, 0.1)), 1)
+    rim = cv2.subtract(grow(hole, reach), hole)
+    side = round(len(hole) / log_uniform(random, 1, 3))
+    noise = random.normal(128, log_uniform(random, 6, 40), (side, side, random.choice((1, 3))))
+    texture = np.broadcast_to(noise.clip(0, 255), (side, side, 3)).astype(np.uint8, order="C")
+    cv2.copyTo(adjusted(pixels, cv2.resize(texture, hole.shape)), rim, pixels)
 
 
 def _add_remnant(pixels: Bytes, hole: Bytes, random: np.random.Generator) -> None:
