@@ -79,7 +79,6 @@ def test_grain_is_not_taken_from_beside_an_object(pipeline, monkeypatch):
     assert np.array_equal(fill, filled_inside_a_noisy_rim(pipeline))
 
 
-@pytest.mark.xfail(reason="MFN's fills along rows and columns leave streaks of 5 levels")
 def test_no_texture_from_beside_an_object_reaches_the_fill(pipeline):
     fill = filled_inside_a_noisy_rim(pipeline)[105:175, 145:235]
     assert cv2.absdiff(fill, cv2.blur(fill, (3, 3))).max() <= 3
