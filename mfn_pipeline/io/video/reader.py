@@ -115,8 +115,11 @@ class VideoReader:
         matrix: DisplayMatrix,
         rotation: int,
     ) -> Callable[[], tuple[Picture, float, Callable[[Bytes], CleanedFrame]]]:
+        # It is read once. A frame that waits must not keep the decoder's pixels beside its copy.
+        unread, duration = [decoded], (decoded.duration or 0) * self.time_base
+
         def read() -> tuple[Picture, float, Callable[[Bytes], CleanedFrame]]:
-            frame, duration = editable(decoded), (decoded.duration or 0) * self.time_base
+            frame = editable(unread.pop())
             # This sets it upright; the detectors do not tell left from right. The user's turn is
             # for the picture as shown, and in a mirror it goes the other way.
             frame.picture.rotation = (matrix.rotation - 2 * rotation * matrix.mirrors) % 360
