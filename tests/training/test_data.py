@@ -157,8 +157,11 @@ def test_pasted_signs_are_marked_and_hide_no_object(examples, seed):
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("training/recipes/*")))
 def test_the_shipped_recipes_open(path):
-    recipe = read_recipe(path.stem.partition("_")[0], str(path))
-    assert recipe.optimiser == "muon" if "shipped" in path.stem else recipe.compiled
+    network = path.stem.partition("_")[0]
+    recipe = read_recipe(network, str(path))
+    assert recipe.compiled == (network == "fast")
+    assert (recipe.optimiser == "muon") == ("shipped" in path.stem)
+    assert recipe != read_recipe(network, None)
 
 
 def test_a_vehicle_is_no_counterexample_where_no_plate_is_marked():

@@ -6,6 +6,5 @@ learning_rate: 0.0008
 warm_up: 200
 decay: 0.4
 final_rate: 0.2
-compiled: true
 perceptual: 0
 style: 0

@@ -5,7 +5,6 @@ batch: 64
 learning_rate: 0.0003
 beta1: 0.5
 decay: 0.7
-compiled: true
 perceptual: 0.08
 style: 30
 adversarial: 0.006
