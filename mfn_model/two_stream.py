@@ -75,6 +75,8 @@ class TwoScaleDetector(TwoStreamDetector):
 
     side = 672
     patches = 27
+    thresholds = TwoStreamDetector.thresholds._replace(person=0.02, anything=0.04, core=0.3)
+    """Averaging weakens what only one scale sees. These take as much background as `fast`'s."""
 
     def scores(self, rgb: Tensor) -> Scores:
         fine, step = super().scores(rgb), self.stride
