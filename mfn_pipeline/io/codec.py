@@ -74,7 +74,8 @@ def _open_still(message: Any, in_place: bool) -> Opened:
 
 def _open_video(message: Any, decoded: Decoded, encoder: PacketEncoder) -> Opened:
     frame = editable(decoded.pixels)
-    picture = frame.picture
+    # `fields` is kept while the frame waits, so it must not refer to the decoder's pixels.
+    picture, gop, size = frame.picture, decoded.gop, decoded.packet_size
     if (name := single_channel(message)) and picture.cell == (2, 2):
         luma, *chroma = (plane.samples for plane in picture.planes)
         for plane in chroma:  # It should be flat already. If not, it would keep silhouettes.
@@ -82,7 +83,7 @@ def _open_video(message: Any, decoded: Decoded, encoder: PacketEncoder) -> Opene
         picture = interleaved(luma[..., None], name) if name == "mono" else bayer(luma, name)
 
     def fields() -> dict[str, Any]:
-        packet, is_keyframe = encoder.encode(frame.finish(), frame.colour_tags, decoded)
+        packet, is_keyframe = encoder.encode(frame.finish(), frame.colour_tags, gop, size)
         flags = {"flags": int(is_keyframe)} if hasattr(message, "flags") else {}
         return {"data": np.frombuffer(packet, np.uint8), **flags}
 

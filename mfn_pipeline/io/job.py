@@ -82,23 +82,25 @@ class Job(Options):
         if item.stream:
             self._loops[item.stream] = loop
             loop.history.cameras = len(self._loops)
-        if boxes := self.boxes.get(item.name):
-            self.reached.add(item.name)
+        # What waits below must not refer to the item, whose `open` holds the decoder's pixels.
+        name, mask_name, stream = item.name, item.mask_name, item.stream
+        if boxes := self.boxes.get(name):
+            self.reached.add(name)
         try:
             picture, time, result = item.open()
-            mask = read_mask(self.masks / item.mask_name) if self.masks else None
-            camera = self.camera_of(item.stream)
+            mask = read_mask(self.masks / mask_name) if self.masks else None
+            camera = self.camera_of(stream)
             frame = camera.frame_of(picture, mask)
             pending = loop.start(_without(boxes, frame) if boxes else frame, time)
         except Exception as error:
-            self._count(item, error)
+            self._count(stream, name, error)
             return None
 
         def admit() -> bool:
             try:
                 pending.analyse()
             except Exception as error:
-                self._count(item, error)
+                self._count(stream, name, error)
                 return False
             return True
 
@@ -108,34 +110,34 @@ class Job(Options):
                 picture.paint(cleaned.image, cleaned.provenance)
                 finished = result(cleaned.provenance)
             except Exception as error:
-                self._count(item, error)
+                self._count(stream, name, error)
                 return []
-            self._explain(item, cleaned, camera.rotation + picture.rotation)
-            self._count(item, cleaned)
+            self._explain(mask_name, cleaned, camera.rotation + picture.rotation)
+            self._count(stream, name, cleaned)
             return [finished]
 
         return Waiting(
             3 * picture.bgr.size,
             finish,
-            item.stream,
-            lambda: not item.stream or pending.is_ready(),
-            lambda: not item.stream or pending.is_protected(),
+            stream,
+            lambda: not stream or pending.is_ready(),
+            lambda: not stream or pending.is_protected(),
             admit,
             pending.hold,
         )
 
-    def _explain(self, frame: RecordedFrame[_T], cleaned: Cleaned, rotation: int) -> None:
+    def _explain(self, name: Path, cleaned: Cleaned, rotation: int) -> None:
         if self.explains and cleaned.searches:
             drawing = explain(turned(cleaned.image, rotation), cleaned.searches)
-            write_png(beside(self.draft, "explain") / frame.mask_name, drawing)
+            write_png(beside(self.draft, "explain") / name, drawing)
 
-    def _count(self, frame: RecordedFrame[_T], outcome: Cleaned | Exception) -> None:
+    def _count(self, stream: str | None, name: str, outcome: Cleaned | Exception) -> None:
         if isinstance(outcome, Exception):
-            self.report.withhold(frame.stream or STILLS, frame.name, reason(outcome))
+            self.report.withhold(stream or STILLS, name, reason(outcome))
             # A future keeps its error, whose traceback would keep the future and the frame.
             outcome.__traceback__ = None
         else:
-            self.report.add(frame.stream or STILLS, outcome)
+            self.report.add(stream or STILLS, outcome)
         self.on_progress(self.report.cleaned + self.report.withheld.total(), self.total)
 
 

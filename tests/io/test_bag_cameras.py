@@ -1,5 +1,6 @@
 """Video topics and Foxglove's images in bags, cleaned and audited."""
 
+import sys
 from dataclasses import replace
 
 import foxglove
@@ -16,6 +17,7 @@ from audits import examined
 from bags import compressed, read_bag, text, write_bag
 from mfn_pipeline.errors import MfnError
 from mfn_pipeline.io.clean import clean
+from mfn_pipeline.io.encodings.video_frame import editable
 from mfn_pipeline.io.read import frames_of
 from mfn_pipeline.io.report import Report
 from packets import CAMERA_DEFINITIONS, bgr, decode_packets, encode_packets
@@ -233,3 +235,26 @@ def test_a_protobuf_field_outside_the_schema_is_not_passed_on(job, street, tmp_p
     clean(job, tmp_path / "in.mcap", tmp_path / "out.mcap")
     ((_, message),) = read_mcap(tmp_path / "out.mcap")
     assert b"secret" not in message.SerializeToString() and job.report.withheld.total() == 1
+
+
+@pytest.mark.parametrize("in_bag", [True, False])
+def test_a_waiting_frame_lets_go_of_the_decoders_pixels(job, clip, monkeypatch, tmp_path, in_bag):
+    packets = encode_packets([frame[300:428, :256] for frame in clip[:6]], "h264", 6)
+    source, output = tmp_path / "in.h264", tmp_path / "out.mp4"
+    source.write_bytes(b"".join(packet[0] for packet in packets))
+    if in_bag:
+        records = [("/cam", recorded(video(PACKET, "h264", packet))) for packet in packets]
+        source, output = write_bag(tmp_path / "in", records), tmp_path / "out"
+    opened, references = [object()], []
+
+    def noting(decoded):
+        opened.append(decoded)
+        return editable(decoded)
+
+    for module in ("codec", "video.reader"):
+        monkeypatch.setattr(f"mfn_pipeline.io.{module}.editable", noting)
+    job.on_progress = lambda done, total: references.append([sys.getrefcount(x) for x in opened])
+    clean(job, source, output)
+    # When the first frame is finished, the others all wait. The newest is still in hand.
+    unused, *waiting, _ = references[0]
+    assert waiting == [unused] * 5

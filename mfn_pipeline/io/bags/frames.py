@@ -64,16 +64,16 @@ def _recorded(
     frame: MessageFrame, message: Message, provenance: Topic | None, lens_at: LensAt
 ) -> RecordedFrame[Records]:
     def read() -> tuple[Picture, float, Callable[[Bytes], Records]]:
-        picture, fields = frame.open()
-        stamp = time_of(frame.message, message.log_time / 1e9)
+        content, (picture, fields) = frame.message, frame.open()
+        stamp = time_of(content, message.log_time / 1e9)
         picture.lens = lens_at(stamp, picture.bgr.shape)
 
         def results(origins: Bytes) -> Records:
             masks = []
             if provenance:
-                mask = _mask(frame.message, origins, provenance)
+                mask = _mask(content, origins, provenance)
                 masks = [message._replace(topic=provenance, data=mask)]
-            painted = wire.dump(replace(frame.message, **fields()), message.topic, message.data)
+            painted = wire.dump(replace(content, **fields()), message.topic, message.data)
             return [message._replace(data=painted), *masks]
 
         return picture, stamp, results

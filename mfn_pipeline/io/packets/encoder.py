@@ -10,7 +10,6 @@ from av.video.frame import PictureType
 from mfn_pipeline.errors import FrameError
 from mfn_pipeline.io.encodings.video_frame import converted, is_yuv
 from mfn_pipeline.io.packets.annex_b import Codec
-from mfn_pipeline.io.packets.decoder import Decoded
 
 _X264 = {"preset": "veryfast", "x264-params": "keyint=infinite:scenecut=0"}
 _X265 = {
@@ -39,9 +38,12 @@ class PacketEncoder:
         self._frames = self._bytes_in = self._bytes_out = 0
 
     def encode(
-        self, frame: av.VideoFrame, colour_tags: dict[str, int], source: Decoded
+        self, frame: av.VideoFrame, colour_tags: dict[str, int], gop: int, source_size: int
     ) -> tuple[bytes, bool]:
-        """The packet, and whether it is a keyframe. If a keyframe was left out, the next is one."""
+        """The packet, and whether it is a keyframe. If a keyframe was left out, the next is one.
+
+        `gop` numbers the source's group of pictures, and `source_size` is its packet's in bytes.
+        """
         if self._codec == "hevc" and frame.format.name == "bgr24":
             frame = converted(frame, "gbrp", True)
         layout: dict[str, int | str] = {
@@ -51,7 +53,7 @@ class PacketEncoder:
             **({"color_range": int(frame.color_range)} if is_yuv(frame.format) else {}),
             **colour_tags,
         }
-        starts_gop = source.gop != self._gop
+        starts_gop = gop != self._gop
         # It is put back on success alone, since a failure leaves its references unknown.
         context, self._context = self._context, None
         try:
@@ -63,9 +65,9 @@ class PacketEncoder:
         except (av.FFmpegError, ValueError) as error:
             kind = f"{frame.width}x{frame.height} {frame.format.name}"
             raise FrameError(f"a {kind} frame cannot be encoded as {self._codec}") from error
-        self._context, self._layout, self._gop = context, layout, source.gop
+        self._context, self._layout, self._gop = context, layout, gop
         self._frames += 1
-        self._bytes_in += source.packet_size
+        self._bytes_in += source_size
         self._bytes_out += packet.size
         return bytes(packet), packet.is_keyframe
 

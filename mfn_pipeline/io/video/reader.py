@@ -115,11 +115,10 @@ class VideoReader:
         matrix: DisplayMatrix,
         rotation: int,
     ) -> Callable[[], tuple[Picture, float, Callable[[Bytes], CleanedFrame]]]:
-        # It is read once. A frame that waits must not keep the decoder's pixels beside its copy.
-        unread, duration = [decoded], (decoded.duration or 0) * self.time_base
+        duration = (decoded.duration or 0) * self.time_base
 
         def read() -> tuple[Picture, float, Callable[[Bytes], CleanedFrame]]:
-            frame = editable(unread.pop())
+            frame = editable(decoded)
             # This sets it upright; the detectors do not tell left from right. The user's turn is
             # for the picture as shown, and in a mirror it goes the other way.
             frame.picture.rotation = (matrix.rotation - 2 * rotation * matrix.mirrors) % 360
