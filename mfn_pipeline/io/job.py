@@ -15,6 +15,7 @@ from mfn_pipeline.camera.pipeline import Pipeline
 from mfn_pipeline.errors import reason
 from mfn_pipeline.io.encodings.files import read_mask, write_png
 from mfn_pipeline.io.encodings.picture import Picture
+from mfn_pipeline.io.heap import LARGE_BYTES, map_large_blocks
 from mfn_pipeline.io.options import Options, beside
 from mfn_pipeline.io.report import Report
 from mfn_pipeline.io.waiting import Waiting, WaitingLine
@@ -88,6 +89,8 @@ class Job(Options):
             self.reached.add(name)
         try:
             picture, time, result = item.open()
+            if picture.bgr.size > LARGE_BYTES:
+                map_large_blocks()
             mask = read_mask(self.masks / mask_name) if self.masks else None
             camera = self.camera_of(stream)
             frame = camera.frame_of(picture, mask)
