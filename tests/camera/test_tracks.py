@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from mfn_model.files import PERSON, SURE, VEHICLE
 from mfn_pipeline.camera.cleaned import STAGES
-from scenes import grey_drive, rectangle, run, seen, with_car
+from scenes import HEIGHT, WIDTH, grey_drive, rectangle, run, seen, with_car
 
 LABELS = {".": 0, "w": VEHICLE, "S": VEHICLE + SURE}
 
@@ -96,3 +97,17 @@ def test_a_small_person_at_the_edge_of_a_crowd_is_held(pipeline, street, offline
     pairs = zip(grey_drive(street, 4, zoom=1), masks, strict=True)
     results = run(pipeline, [seen(*pair, label=PERSON + SURE) for pair in pairs], offline)
     assert all(result.provenance[person > 0].all() for result in results)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_wiper_does_not_carry_a_held_person_off(pipeline, street, seed):
+    random, views = np.random.default_rng(seed), []
+    left, top = int(random.integers(120, 240)), int(random.integers(100, 180))
+    for index in range(5):
+        picture, mask = with_car(street[:HEIGHT, :WIDTH], left, top, 14, 36)
+        if index in (2, 3):
+            x = left + int(random.integers(-40, 40))
+            cv2.line(picture, (x - 50, top + 50), (x + 50, top - 50), (8, 8, 8), 24)
+        views.append(seen(picture, mask * (index < 2), label=PERSON + SURE))
+    for result in run(pipeline, views, offline=False):
+        assert result.provenance[mask > 0].all()

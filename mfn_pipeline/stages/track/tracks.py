@@ -13,7 +13,9 @@ from mfn_pipeline.stages.motion import points
 from mfn_pipeline.stages.records import FrameState
 from mfn_pipeline.tiles import Box
 
-_POINTS = 9
+_POINTS, _LEAST_POINTS = 9, 3
+_ROUND_TRIP = 1.0
+"""A point that is followed there and back must end within so many grid cells of its start."""
 _LEAST_SCALED = 12
 """A shape with a shorter side, in cells, is too small for its change of size to be measured."""
 _MOST_GROWTH = 1.25
@@ -96,8 +98,11 @@ def followed(tracks: Sequence[Track], source: FrameState, target: FrameState) ->
     scale = np.divide(source.grey.shape, grid, dtype=np.float32)[::-1]
     starts = np.stack([_points_on(track) for track in tracks])
     guess = starts + np.array([track.velocity for track in tracks], np.float32)[:, None]
-    on_grey = ((((cells + 0.5) * scale) - 0.5).reshape(-1, 2) for cells in (starts, guess))
-    ends, found = points.follow(source.grey, target.grey, *on_grey)
+    here, there = ((((cells + 0.5) * scale) - 0.5).reshape(-1, 2) for cells in (starts, guess))
+    ends, found = points.follow(source.grey, target.grey, here, there)
+    # A wiper or a post that passes in front gives false matches, which do not lead back.
+    returned, _ = points.follow(target.grey, source.grey, ends, ends + here - there)
+    found &= np.abs(returned - here).max(1) < _ROUND_TRIP
     ends, found = ((ends + 0.5) / scale - 0.5).reshape(starts.shape), found.reshape(-1, _POINTS)
     moved = (
         track.moved(*_similarity(track, before[good], after[good]), grid)
@@ -119,7 +124,7 @@ def _points_on(track: Track) -> Samples:
 def _similarity(track: Track, before: Samples, after: Samples) -> tuple[Sequence[float], float]:
     """The shift of the box's centre, and the change of size."""
     box, scale = track.box, 1.0
-    if len(before) < 2:
+    if len(before) < _LEAST_POINTS:
         return track.velocity, scale
     if min(box[2:]) >= _LEAST_SCALED and len(before) > _POINTS // 2:
         old, new = (np.abs(p.view(np.complex64) - p.view(np.complex64).T) for p in (before, after))
