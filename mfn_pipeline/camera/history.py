@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice, pairwise, takewhile
+from math import prod
 
 import cv2
 import numpy as np
@@ -27,6 +28,8 @@ _LARGE = 3_000_000
 """Of a finished frame with more pixels, only the part around its holes is kept..."""
 _AROUND = 0.15
 """...to this share of its short side, since later holes lie near those of today."""
+_MOST_CROPPED_PIXELS = 24_000_000
+"""For the past of such a camera, since its waiting frames and its encoder need so much memory."""
 _EVERY_FRAME = 4
 """Further back than this, only every second frame keeps its pixels."""
 _KEYFRAME_S, _KEYFRAME_FRAMES = 0.5, 60
@@ -145,7 +148,9 @@ class History:
             keyframes[0] = Link(source, joined, frames + 1)
 
     def _spare(self, states: Sequence[FrameState]) -> int:
-        return self._pixels - sum(state.holes.size for state in states)
+        is_large = prod(self._states[-1].shape) > _LARGE
+        most = min(self._pixels, _MOST_CROPPED_PIXELS) if is_large else self._pixels
+        return most - sum(state.holes.size for state in states)
 
     @property
     def _pixels(self) -> int:

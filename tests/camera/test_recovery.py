@@ -135,3 +135,15 @@ def test_frames_and_keyframes_stay_within_a_cameras_share_of_memory(pipeline, mo
         states = [newest, *(link.source for link in loop.history.past(newest))]
         held.append(sum(state.frame.image.size > 0 for state in states))
     assert max(held) == {1: 16, 8: 4}[cameras]
+
+
+def test_the_past_of_a_large_camera_has_a_lower_limit(pipeline, monkeypatch):
+    monkeypatch.setattr(history, "_LARGE", 0)
+    monkeypatch.setattr(history, "_MOST_CROPPED_PIXELS", 5 * HEIGHT * WIDTH)
+    loop, held, band = pipeline.camera_pipeline(), [], box(0, 100, WIDTH, 80)
+    for index, view in enumerate(with_objects(drive([0]) * 30, [band] * 30)):
+        loop.clean(view, index / 4)
+        newest = loop.history.previous(view)
+        states = [newest, *(link.source for link in loop.history.past(newest))]
+        held.append(sum(state.holes.size for state in states) / (HEIGHT * WIDTH))
+    assert 4 < max(held) <= 5

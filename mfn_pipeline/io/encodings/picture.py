@@ -117,8 +117,9 @@ def yuv(
     chroma = (
         cv2.resize(plane, luma.shape[::-1], interpolation=cv2.INTER_NEAREST) for plane in levels[1:]
     )
+    merged = cv2.merge([levels[0], *chroma])
     return Picture(
-        cv2.transform(cv2.merge([levels[0], *chroma]), backward),
+        cv2.transform(merged, backward, merged),
         [Plane(luma, 0), Plane(u, 1, step), Plane(v, 2, step)],
         lambda bgr: cv2.transform(bgr, forward).astype(luma.dtype, copy=False) << (bits - 8),
     )
