@@ -31,6 +31,12 @@ def private_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(autouse=True)
+def usual_heap(monkeypatch):
+    """One test's large frame would otherwise slow the allocations of all that follow it."""
+    monkeypatch.setattr("mfn_pipeline.io.job.map_large_blocks", lambda: None)
+
+
 @pytest.fixture(scope="session")
 def clip():
     frames = read_frames(CLIP)

@@ -100,6 +100,7 @@ def followed(tracks: Sequence[Track], source: FrameState, target: FrameState) ->
     guess = starts + np.array([track.velocity for track in tracks], np.float32)[:, None]
     here, there = ((((cells + 0.5) * scale) - 0.5).reshape(-1, 2) for cells in (starts, guess))
     ends, found = points.follow(source.grey, target.grey, here, there)
+    ends = np.where(found[:, None], ends, there)  # A lost point may lie far outside the frame.
     # A wiper or a post that passes in front gives false matches, which do not lead back.
     returned, _ = points.follow(target.grey, source.grey, ends, ends + here - there)
     found &= np.abs(returned - here).max(1) < _ROUND_TRIP
