@@ -19,8 +19,10 @@ import streets
 from mfn_node.health import Health
 from mfn_node.worker import Worker
 from mfn_pipeline.arrays import Bgr, Bytes, Samples
+from mfn_pipeline.camera.loop import CameraPipeline
 from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.camera.pipeline import Pipeline
+from mfn_pipeline.camera.process import CameraProcess
 from mfn_pipeline.engines import Engine
 from mfn_pipeline.engines.graph import VitCache
 from mfn_pipeline.io.encodings.picture import interleaved
@@ -47,8 +49,8 @@ class Replayed:
 class LiveCamera:
     """What the node does with a `bgr8` message, between receiving and publishing it."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._loop, self._camera, self._count = pipeline.camera_pipeline(), Camera(), 0
+    def __init__(self, loop: CameraPipeline | CameraProcess) -> None:
+        self._loop, self._camera, self._count = loop, Camera(), 0
 
     def __call__(self, image: Bgr) -> dict[str, float]:
         self._count += 1
@@ -58,7 +60,8 @@ class LiveCamera:
 
 def cpu_share(pipeline: Pipeline, frames: list[Bgr]) -> tuple[float, float, Counter[str]]:
     """CPU milliseconds a frame: ours, those of encoding it as JPEG, and ours by stage."""
-    clean, ours, jpeg, stages = LiveCamera(pipeline), 0.0, 0.0, Counter[str]()
+    clean = LiveCamera(pipeline.camera_pipeline())
+    ours, jpeg, stages = 0.0, 0.0, Counter[str]()
     for frame in frames:
         image, started = frame.copy(), time.process_time()
         cv2.imencode(".jpg", image)
@@ -72,8 +75,9 @@ def rate(pipeline: Pipeline, frames: list[Bgr], cameras: int) -> float:
     """Frames a second, in all, through the node's workers."""
     settings, done = LiveSettings(queue_size=100, max_age=60), threading.Semaphore(0)
 
-    def worker() -> Worker:
-        camera = LiveCamera(pipeline)
+    def worker(loop: CameraPipeline | CameraProcess) -> Worker:
+        camera = LiveCamera(loop)
+        camera(frames[0].copy())  # A process's start-up is not timed.
 
         def clean(image: Bgr) -> dict[str, float]:
             try:
@@ -83,8 +87,10 @@ def rate(pipeline: Pipeline, frames: list[Bgr], cameras: int) -> float:
 
         return Worker(clean, Health(settings.silent_after), settings)
 
-    workers = [worker() for _ in range(cameras)]
-    messages = [(each, frame.copy()) for frame in frames for each in workers]
+    # As in the node, a lone camera needs no process of its own.
+    processes = [CameraProcess(pipeline) for _ in range(cameras) if cameras > 1]
+    workers = [worker(each) for each in processes] or [worker(pipeline.camera_pipeline())]
+    messages = [(each, frame.copy()) for frame in frames[1:] for each in workers]
     started = time.perf_counter()
     for each, message in messages:
         each.submit(message)
@@ -93,6 +99,8 @@ def rate(pipeline: Pipeline, frames: list[Bgr], cameras: int) -> float:
     seconds = time.perf_counter() - started
     for each in workers:
         each.stop()
+    for process in processes:
+        process.close()
     return len(messages) / seconds
 
 

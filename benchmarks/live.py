@@ -111,7 +111,10 @@ class Rig:
         self._delivered[topic] += is_ours
 
     def _usage(self) -> Usage:
-        return Usage(self._node.memory_info().rss / 1e6, self._node.num_threads())
+        """With the cameras' own processes. A shared library counts once in each."""
+        family = [self._node, *self._node.children()]
+        megabytes = sum(process.memory_info().rss for process in family) / 1e6
+        return Usage(megabytes, sum(process.num_threads() for process in family))
 
 
 def is_flat(title: str, usage: Sequence[Usage]) -> bool:

@@ -1,6 +1,7 @@
 """What several test files need."""
 
 import hashlib
+import multiprocessing
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
 import pytest
 
 from mfn_pipeline.camera.mounting import Camera
@@ -117,6 +119,11 @@ def addresses_reached(arguments, folder):
     calls = (folder / "calls").read_text()
     assert "htons(53)" not in calls
     return set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', calls))
+
+
+def camera_processes():
+    children = multiprocessing.active_children()
+    return [psutil.Process(child.pid) for child in children if child.name == "mfn_camera"]
 
 
 def clean_message(pipeline, message):

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 from mfn_pipeline.arrays import Bytes, Mask
 from mfn_pipeline.camera.cleaned import RECOVERED, STAGES, Cleaned
 from mfn_pipeline.camera.history import History
-from mfn_pipeline.camera.shared import SharedStages
+from mfn_pipeline.camera.shared import Stages
 from mfn_pipeline.camera.wrap import wrapping_of
 from mfn_pipeline.stages.aura.keyframes import Keyframes
 from mfn_pipeline.stages.detect.carry import VitCarry
@@ -29,7 +29,7 @@ _BLAS = ThreadpoolController().select(user_api="blas")
 class CameraPipeline:
     """One camera's state, for one thread. Any exception means that the frame must be withheld."""
 
-    def __init__(self, shared: SharedStages) -> None:
+    def __init__(self, shared: Stages) -> None:
         settings = shared.settings
         self.history, self._shared = History(settings.history), shared
         self._carry, self._tracker = VitCarry(), Tracker(settings.history)
@@ -39,7 +39,7 @@ class CameraPipeline:
     def _steps(self, frame: Frame, time: float) -> Iterator[FrameState | Cleaned | None]:
         """The stages, in order. A recording's frame waits at each `yield`; a live one does not."""
         shared, history, seconds = self._shared, self.history, dict.fromkeys(STAGES, 0.0)
-        detection = shared.batcher.submit(frame, self._carry, time)
+        detection = shared.detect(frame, self._carry, time)
         yield None  # Older frames are filled while the detector runs.
         labels, reduced, seconds["detect"] = detection()
         with _timed(seconds, "motion"):

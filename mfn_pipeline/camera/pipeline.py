@@ -24,7 +24,7 @@ class Pipeline(SharedStages):
         """What the detector alone would have replaced in a still, once that is upright."""
         frame = (camera or Camera()).frame(image)
         wrap = wrapping_of(frame)
-        labels = wrap.continued(self.batcher.submit(frame, VitCarry(), 0.0)().labels)
+        labels = wrap.continued(self.detect(frame, VitCarry(), 0.0)().labels)
         state = FrameState(wrap.frame(), 0.0, self.settings.margin, labels)
         open_holes(state)
         wrap.share_holes(state)

@@ -1,13 +1,30 @@
 """What all cameras share: the settings and the networks."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Protocol
 
 from mfn_pipeline.camera.networks import open_detector, open_filler
 from mfn_pipeline.settings import Settings
 from mfn_pipeline.stages.aura.search import EFFORTS
 from mfn_pipeline.stages.aura.searcher import Activity, BackgroundSearcher, Searcher
-from mfn_pipeline.stages.detect.batcher import DetectionBatcher
+from mfn_pipeline.stages.detect.batcher import Detected, DetectionBatcher
+from mfn_pipeline.stages.detect.carry import VitCarry
+from mfn_pipeline.stages.inpaint.filler import Filler
+from mfn_pipeline.stages.records import Frame
+
+
+class Stages(Protocol):
+    """What a camera's loop uses. In a camera's own process, these are stand-ins."""
+
+    settings: Settings
+    filler: Filler
+    searcher: Searcher | None
+    activity: Activity
+
+    def detect(self, frame: Frame, carry: VitCarry, time: float) -> Callable[[], Detected]:
+        """Start on the frame. Returns what waits for the answer."""
 
 
 class SharedStages:
@@ -26,6 +43,9 @@ class SharedStages:
         self.searcher: Searcher | None = None
         """None while AURA is off."""
         self.retune(settings.margin, settings.aura)
+
+    def detect(self, frame: Frame, carry: VitCarry, time: float) -> Callable[[], Detected]:
+        return self.batcher.submit(frame, carry, time)
 
     def retune(self, margin: float, aura: str) -> None:
         """From any thread, for each camera's next frame. Raises `MfnError` for a bad value."""

@@ -17,7 +17,7 @@ from mfn_pipeline.tiles import turned
 from nodes import Feed, created, figures_of, pixels
 from packets import bgr, decode_packets, encode_packets
 from panoramas import assert_walkers_gone, scene
-from support import FAULTS, LAWN, PERSON, VAN, assert_cleaned
+from support import FAULTS, LAWN, PERSON, VAN, assert_cleaned, camera_processes
 
 
 @pytest.mark.parametrize(("stage", "fault"), [*FAULTS, ("detector", "corrupt frame")])
@@ -115,33 +115,25 @@ def test_lifecycle_rounds_leave_no_threads_behind(peer, street, aura, rounds):
             gc.enable()
 
 
-def test_a_stalled_camera_does_not_hold_up_another(peer, loaded, street, monkeypatch):
-    stalled, resume, new_loop = threading.Event(), threading.Event(), loaded.camera_pipeline
-
-    class Stalling:
-        def __init__(self):
-            self.loop = new_loop()
-
-        def clean(self, frame, time):
-            if time == 1000:
-                stalled.set()
-                resume.wait(60)
-            return self.loop.clean(frame, time)
-
-    monkeypatch.setattr(loaded, "camera_pipeline", Stalling)
-    with created(cameras=["/slow", "/quick"]) as node:
+def test_a_stalled_camera_does_not_hold_up_another(peer, loaded, street):
+    with created(cameras=["/a", "/b"], max_age=60.0) as node:
         peer.executor.add_node(node)
         assert node.start()
-        slow, quick = (Feed(peer, f"/{name}", f"/clean/{name}") for name in ("slow", "quick"))
+        feeds = [Feed(peer, f"/{name}", f"/clean/{name}") for name in "ab"]
+        stalled, _ = camera_processes()
+        stalled.suspend()
         try:
-            slow.send(street, 1000)
-            assert peer.wait(30, stalled.is_set)
+            for feed in feeds:
+                feed.send(street, 1)
+            assert peer.wait(60, lambda: any(feed.cleaned for feed in feeds))
+            slow, quick = sorted(feeds, key=lambda feed: len(feed.cleaned))
             assert_cleaned(street, quick.clean(street))
             assert not slow.cleaned
         finally:
-            resume.set()
+            stalled.resume()
         assert peer.wait(30, lambda: slow.cleaned)
         assert_cleaned(street, pixels(slow.cleaned[0]))
+    assert not camera_processes()
 
 
 def test_diagnostics_give_the_time_of_each_stage(peer, loaded, street):

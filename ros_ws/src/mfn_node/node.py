@@ -78,7 +78,9 @@ class MfnNode(LifecycleNode):  # type: ignore[misc]
             self.get_logger().fatal(str(error))
             return TransitionCallbackReturn.FAILURE
         for name, topics in self._wiring.cameras.items():
-            self._streams[name] = Stream(self, topics, pipeline, cameras[name], self._given.live)
+            self._streams[name] = Stream(
+                self, topics, pipeline, cameras[name], self._given.live, len(cameras) == 1
+            )
         for source, copy in self._wiring.relays:
             self._infos.append(self._relay(source, copy))
         self.get_logger().info(f"the networks run on {pipeline.detector.engine.name}")

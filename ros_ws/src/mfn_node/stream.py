@@ -20,6 +20,7 @@ from mfn_node.worker import Worker
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.camera.pipeline import Pipeline
+from mfn_pipeline.camera.process import CameraProcess
 from mfn_pipeline.io.codec import MessageFrame, TopicCodec
 from mfn_pipeline.io.intrinsics import CameraInfo
 from mfn_pipeline.io.messages import (
@@ -54,8 +55,15 @@ class Stream:
     """Frames are cleaned between `start` and `stop`, on a thread that is this camera's own."""
 
     def __init__(
-        self, node: Node, topics: Topics, pipeline: Pipeline, camera: Camera, live: LiveSettings
+        self,
+        node: Node,
+        topics: Topics,
+        pipeline: Pipeline,
+        camera: Camera,
+        live: LiveSettings,
+        is_alone: bool,
     ) -> None:
+        """Unless it `is_alone` in the node, the camera also gets a process of its own."""
         self.camera = camera
         """May be replaced at any time: a frame reads it once."""
         self.info: CameraInfo | None = None
@@ -69,7 +77,8 @@ class Stream:
         )
         self._provenance = node.create_publisher(Image, topics.provenance, DEPTH)
         self._classes = node.create_publisher(Image, topics.classes, DEPTH)
-        self._loop, self._codec = pipeline.camera_pipeline(), TopicCodec()
+        self._loop = pipeline.camera_pipeline() if is_alone else CameraProcess(pipeline)
+        self._codec = TopicCodec()
         self._health = Health(live.silent_after)
         self._worker: Worker | None = None
         self._problem = ""
@@ -140,6 +149,8 @@ class Stream:
         )
 
     def destroy(self) -> None:
+        if isinstance(self._loop, CameraProcess):
+            self._loop.close()
         self.images.destroy()
         self._node.destroy_publisher(self._provenance)
         self._node.destroy_publisher(self._classes)
