@@ -72,12 +72,14 @@ def cpu_share(pipeline: Pipeline, frames: list[Bgr]) -> tuple[float, float, Coun
 
 
 def rate(pipeline: Pipeline, frames: list[Bgr], cameras: int) -> float:
-    """Frames a second, in all, through the node's workers."""
+    """Frames a second, in all, through the node's workers, once each history has filled."""
+    warm_up = min(pipeline.settings.history, len(frames) // 2)
     settings, done = LiveSettings(queue_size=100, max_age=60), threading.Semaphore(0)
 
     def worker(loop: CameraPipeline | CameraProcess) -> Worker:
         camera = LiveCamera(loop)
-        camera(frames[0].copy())  # A process's start-up is not timed.
+        for frame in frames[:warm_up]:
+            camera(frame.copy())
 
         def clean(image: Bgr) -> dict[str, float]:
             try:
@@ -90,7 +92,7 @@ def rate(pipeline: Pipeline, frames: list[Bgr], cameras: int) -> float:
     # As in the node, a lone camera needs no process of its own.
     processes = [CameraProcess(pipeline) for _ in range(cameras) if cameras > 1]
     workers = [worker(each) for each in processes] or [worker(pipeline.camera_pipeline())]
-    messages = [(each, frame.copy()) for frame in frames[1:] for each in workers]
+    messages = [(each, frame.copy()) for frame in frames[warm_up:] for each in workers]
     started = time.perf_counter()
     for each, message in messages:
         each.submit(message)
