@@ -16,7 +16,7 @@ import numpy as np
 
 from mfn_pipeline.arrays import Bytes
 from mfn_pipeline.camera.cleaned import Cleaned
-from mfn_pipeline.camera.remote import LOST, Channel, Job, serve
+from mfn_pipeline.camera.remote import LOST, Channel, FrameToClean, serve
 from mfn_pipeline.camera.shared import SharedStages
 from mfn_pipeline.errors import FrameError, reason
 from mfn_pipeline.stages.aura.scene import Scene
@@ -28,7 +28,7 @@ from mfn_pipeline.tiles import Box, turned
 
 
 class CameraProcess:
-    """Gives the results of `CameraPipeline.clean`, for one thread. Close it when it is done with.
+    """Gives the results of `CameraPipeline.clean`, for one thread. Call `close` at the end.
 
     If the process dies, the frame in hand is withheld and the next one starts a new sequence.
     """
@@ -41,7 +41,7 @@ class CameraProcess:
         """Any exception means that the frame must be withheld."""
         shared, searcher = self._shared, self._shared.searcher
         child = self._child = self._child or _Child(shared)
-        job = Job(frame, time, shared.settings, searcher.effort if searcher else None)
+        given = FrameToClean(frame, time, shared.settings, searcher.effort if searcher else None)
         with shared.activity:
             services: dict[str, Callable[..., object]] = {
                 "detect": shared.detect(frame, self._carry, time),
@@ -50,7 +50,7 @@ class CameraProcess:
             if searcher:
                 services["search"] = partial(child.start_search, searcher)
             try:
-                name, *result = child.run(job, services)
+                name, *result = child.run(given, services)
             except BaseException as error:
                 self.close()  # Its next message could be taken for the next frame's.
                 if isinstance(error, LOST):
@@ -77,9 +77,9 @@ class _Child:
             )
             self._process.start()
 
-    def run(self, job: Job, services: dict[str, Callable[..., object]]) -> Any:
-        """Answer its requests, and return the message with which it ends the job."""
-        answer: object = job
+    def run(self, given: FrameToClean, services: dict[str, Callable[..., object]]) -> Any:
+        """Answer its requests, and return the message with which it ends this frame."""
+        answer: object = given
         while True:
             ended = [ticket for ticket, future in self._searches.items() if future.done()]
             self._channel.send(answer, {t: _outcome(self._searches.pop(t).result) for t in ended})
@@ -96,7 +96,7 @@ class _Child:
         return future is not None
 
     def end(self) -> None:
-        """It holds nothing that has to be tidied."""
+        """The process is killed, since it has no files or engines to close."""
         self._process.kill()
         self._process.join()
         self._process.close()

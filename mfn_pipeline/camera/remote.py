@@ -1,6 +1,7 @@
 """The far end of a `CameraProcess`: the loop, with stand-ins for the networks of its parent.
 
-The parent sends a `Job`. The loop asks for what it needs by name, and ends with "done" or "failed".
+The parent sends a `FrameToClean`. The loop asks for what it needs by name, and ends with "done"
+or "failed".
 """
 
 import pickle
@@ -34,7 +35,7 @@ LOST = EOFError, OSError, pickle.UnpicklingError
 """What a `Channel` raises once its other end is gone."""
 
 
-class Job(NamedTuple):
+class FrameToClean(NamedTuple):
     frame: Frame
     time: float
     settings: Settings
@@ -72,10 +73,10 @@ def serve(end: socket, settings: Settings, inpainter: Graph, opencv_threads: int
     loop = CameraPipeline(stages)
     with suppress(*LOST):
         while True:
-            job: Job = parent.receive()
-            stages.retune(job)
+            given: FrameToClean = parent.receive()
+            stages.retune(given)
             try:
-                cleaned = loop.clean(job.frame, job.time)
+                cleaned = loop.clean(given.frame, given.time)
             except Exception as error:
                 channel.send("failed", reason(error))
             else:
@@ -116,10 +117,10 @@ class _RemoteStages:
         self._parent, self._searcher = parent, _RemoteSearcher(parent, inpainter.side)
         self.searcher: Searcher | None = None
 
-    def retune(self, job: Job) -> None:
-        self.settings, self.searcher = job.settings, None
-        if job.effort:
-            self._searcher.effort, self.searcher = job.effort, self._searcher
+    def retune(self, given: FrameToClean) -> None:
+        self.settings, self.searcher = given.settings, None
+        if given.effort:
+            self._searcher.effort, self.searcher = given.effort, self._searcher
 
     def detect(self, frame: Frame, carry: VitCarry, time: float) -> Callable[[], Detected]:
         """The parent started on the frame before it sent it."""
