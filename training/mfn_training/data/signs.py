@@ -10,14 +10,17 @@ from mfn_training.data.augment import log_uniform
 from mfn_training.data.cutouts import Cutout
 from mfn_training.data.layouts import SIGN
 
+Colour = tuple[int, int, int]
+
 _ROWS = 96
-_WHITE, _BLACK, _YELLOW, _ORANGE = (235, 235, 235), (25, 25, 25), (30, 200, 240), (20, 120, 245)
-_GREEN, _BLUE, _BROWN, _RED = (70, 115, 10), (165, 80, 15), (35, 60, 95), (35, 35, 200)
+_FONTS = cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_COMPLEX
+WHITE, BLACK, YELLOW, ORANGE = (235, 235, 235), (25, 25, 25), (30, 200, 240), (20, 120, 245)
+GREEN, BLUE, BROWN, RED = (70, 115, 10), (165, 80, 15), (35, 60, 95), (35, 35, 200)
 _PANELS = (
-    *[(face, _WHITE, (0.9, 4.5)) for face in (_GREEN, _GREEN, _GREEN, _BLUE, _BROWN)],
-    *[(face, _BLACK, (0.55, 1.1)) for face in (_WHITE, _WHITE, _YELLOW, _ORANGE)],
-    (_WHITE, _RED, (0.55, 1.0)),
-    (_RED, _WHITE, (0.6, 1.4)),
+    *[(face, WHITE, (0.9, 4.5)) for face in (GREEN, GREEN, GREEN, BLUE, BROWN)],
+    *[(face, BLACK, (0.55, 1.1)) for face in (WHITE, WHITE, YELLOW, ORANGE)],
+    (WHITE, RED, (0.55, 1.0)),
+    (RED, WHITE, (0.6, 1.4)),
     ((120, 120, 120), (110, 110, 110), (0.6, 2.5)),
 )
 """Face, lettering and aspect. No light panel is wide, since that is what a plate looks like."""
@@ -36,6 +39,17 @@ def draw_sign(random: np.random.Generator) -> Cutout:
     return Cutout(image, layers[..., 3].copy(), np.full(image.shape[:2], SIGN, np.uint8))
 
 
+def lettering(
+    text: str, shape: tuple[int, ...], face: Colour, ink: Colour, random: np.random.Generator
+) -> Bytes:
+    """The text, stretched to fill this shape."""
+    font, weight = int(random.choice(_FONTS)), int(random.integers(1, 5))
+    (width, height), _ = cv2.getTextSize(text, font, 1.5, weight)
+    image = np.full((height + 8, width + 4, 3), face, np.uint8)
+    cv2.putText(image, text, (2, height + 2), font, 1.5, ink, weight)
+    return cv2.resize(image, shape[1::-1], interpolation=cv2.INTER_AREA)
+
+
 def _panel(random: np.random.Generator) -> Bytes:
     face, ink, aspects = _PANELS[random.integers(len(_PANELS))]
     columns = round(_ROWS * log_uniform(random, *aspects))
@@ -44,9 +58,7 @@ def _panel(random: np.random.Generator) -> Bytes:
     for line in np.array_split(image[8:-8, 8:-8], lines):
         count = max(round(line.shape[1] / len(line) * random.uniform(0.8, 1.5)), 1)
         word = "".join(random.choice(list(string.ascii_letters + "0123456789<>"), count))
-        text = np.full((40, 24 * count, 3), face, np.uint8)
-        cv2.putText(text, word, (2, 30), cv2.FONT_HERSHEY_SIMPLEX, 1.1, ink, 3)
-        line[:] = cv2.resize(text, line.shape[1::-1], interpolation=cv2.INTER_AREA)
+        line[:] = lettering(word, line.shape, face, ink, random)
     shape = np.zeros(image.shape[:2], np.uint8)
     # A rectangle, or for some a triangle, a diamond, an octagon or a disc.
     corners = random.choice((0, 0, 0, 3, 4, 4, 8, 24)) if columns < 1.3 * _ROWS else 0
@@ -62,8 +74,8 @@ def _panel(random: np.random.Generator) -> Bytes:
 
 def _light(random: np.random.Generator) -> Bytes:
     pitch = _ROWS // 3
-    housing = _YELLOW if random.random() < 0.35 else (255, 255, 255)
-    paint = np.multiply(housing, random.uniform(0.03, 0.9 if housing == _YELLOW else 0.3))
+    housing = YELLOW if random.random() < 0.35 else (255, 255, 255)
+    paint = np.multiply(housing, random.uniform(0.03, 0.9 if housing == YELLOW else 0.3))
     image = np.full((_ROWS, int(pitch * random.uniform(1, 1.7)), 3), paint, np.uint8)
     lit = random.integers(4)
     for index, lamp in enumerate(_LAMPS):
