@@ -2,6 +2,9 @@ PYTHON ?= python3
 RUN := .venv/run
 DEV := .venv/dev
 
+# Many tests start a process. Without cached bytecode, each would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint
 
 demo: $(RUN)/ready
