@@ -20,6 +20,8 @@ from mfn_training.data.cutouts import cut_out
 from mfn_training.data.holes import MOST_MOVABLE, Holes, apply_overlap_rule
 from mfn_training.data.layouts import SIGN, UNKNOWN
 from mfn_training.data.paste import Paster
+from mfn_training.data.plates import draw_plate
+from mfn_training.data.roadside import draw_roadside
 from mfn_training.data.targets import note_unmarked_parts, pixels_of, soft_targets
 from mfn_training.recipe import RECIPES, read_recipe
 from support import LAWN, PERSON, VAN, encode, mfn
@@ -153,6 +155,21 @@ def test_pasted_signs_are_marked_and_hide_no_object(examples, seed):
     assert (mask[:, 100:] == files.PERSON).all() and (image[:, 100:] == 90).all()
     assert set(np.unique(mask[:, :100])) <= {files.BACKGROUND, SIGN}
     assert (image[mask == SIGN] != 90).mean() > 0.8
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_a_drawn_plate_is_lettered_and_is_a_plate_all_over(seed):
+    plate = draw_plate(np.random.default_rng(seed))
+    rows, columns = plate.shape.shape
+    assert 2 <= columns / rows < 5 and plate.shape.all() and (plate.classes == files.PLATE).all()
+    assert np.ptp(plate.image[30:-30, 60:-20], axis=(0, 1)).max() > 40
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_what_is_drawn_beside_the_road_is_to_stay(seed):
+    drawn = draw_roadside(np.random.default_rng(seed))
+    assert drawn.image.shape[:2] == drawn.shape.shape == drawn.classes.shape
+    assert (drawn.classes == SIGN).all() and (drawn.shape > 127).mean() > 0.1
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("training/recipes/*")))

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mfn_pipeline.arrays import Bytes
+from mfn_pipeline.arrays import Bytes, Samples
 from mfn_training.data.augment import log_uniform
 from mfn_training.data.cutouts import Cutout
 from mfn_training.data.layouts import SIGN
@@ -23,11 +23,11 @@ def draw_roadside(random: np.random.Generator) -> Cutout:
     return Cutout(image, layers[..., 3].copy(), np.full(image.shape[:2], SIGN, np.uint8))
 
 
-def _fence(paint: np.ndarray, random: np.random.Generator) -> Bytes:
+def _fence(paint: Samples, random: np.random.Generator) -> Bytes:
     """Bars between posts, from a fine mesh to one solid board, receding along the road."""
     columns = round(_ROWS * log_uniform(random, 2, 9))
     y, x = np.indices((_ROWS, columns))
-    layers = np.full((_ROWS, columns, 4), paint, np.uint8)
+    layers: Bytes = np.full((_ROWS, columns, 4), paint, np.uint8)
     if random.random() < 0.25:
         layers[(x + y * random.integers(-1, 2)) // random.integers(12, 40) % 2 == 0, :3] = WHITE
     bars = (y / _ROWS * random.choice((1, 1, 2, 3, 8))) % 1 < random.uniform(0.3, 1)
@@ -37,11 +37,13 @@ def _fence(paint: np.ndarray, random: np.random.Generator) -> Bytes:
     far = corners.copy()
     far[2:, 1] *= random.uniform(0.3, 1)
     move = cv2.getPerspectiveTransform(corners, far)
-    layers = cv2.warpPerspective(layers, move, (columns, _ROWS), borderValue=(*paint[:3].tolist(), 0))
+    layers = cv2.warpPerspective(
+        layers, move, (columns, _ROWS), borderValue=(*paint[:3].tolist(), 0)
+    )
     return cv2.flip(layers, 1) if random.random() < 0.5 else layers
 
 
-def _cone(paint: np.ndarray, random: np.random.Generator) -> Bytes:
+def _cone(paint: Samples, random: np.random.Generator) -> Bytes:
     """A cone, a drum or a bollard."""
     columns = round(_ROWS * random.uniform(0.15, 0.65))
     y, x = np.indices((_ROWS, columns))
