@@ -67,14 +67,14 @@ class History:
 
     def future(self, state: FrameState) -> list[Link]:
         """The way through the later frames, up to a break."""
-        return [Link(other, other.motion.forth) for other in self.later(state) if other.motion]
+        return [Link(each, each.motion.forth) for each in self.later(state) if each.motion]
 
     def _steps_back(self, state: FrameState) -> list[Link]:
         older, links = list(takewhile(lambda other: other is not state, self._states)), list[Link]()
         for after, before in pairwise([state, *reversed(older)]):
             if not after.motion:
                 break
-            links.append(Link(before, after.motion.back))
+            links.append(Link(before, after.motion.fitted))
         return links
 
     @contextmanager
@@ -141,10 +141,10 @@ class History:
         if not motion:
             keyframes.clear()
         elif oldest.kept.width and (not keyframes or _is_due(oldest, keyframes[0])):
-            keyframes.insert(0, Link(oldest, motion.back))
+            keyframes.insert(0, Link(oldest, motion.fitted))
         elif keyframes:
             source, onwards, frames = keyframes[0]
-            joined = motion.back + shifts_at(onwards, centres(onwards.shape) + motion.back)
+            joined = motion.fitted + shifts_at(onwards, centres(onwards.shape) + motion.fitted)
             keyframes[0] = Link(source, joined, frames + 1)
 
     def _spare(self, states: Sequence[FrameState]) -> int:

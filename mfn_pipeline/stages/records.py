@@ -39,6 +39,9 @@ class BackgroundMotion:
 
     back: FlowField
     """In grid cells, from this frame to that one, at every `MOTION_STEP`th cell."""
+    fitted: FlowField
+    """The same, fitted to the pixels, for recovery. A wiper can drag this one along, so it must
+    not move a held person."""
     seconds: float
     ego: EgoMotion
     road: Road
@@ -49,8 +52,8 @@ class BackgroundMotion:
 
     @cached_property
     def forth(self) -> FlowField:
-        """As `back`, from that frame to this one."""
-        return inverted(self.back)
+        """As `fitted`, from that frame to this one."""
+        return inverted(self.fitted)
 
 
 @dataclass(eq=False)

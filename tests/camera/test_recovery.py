@@ -47,6 +47,13 @@ def test_the_road_under_a_car_ahead_is_taken_from_later_frames(pipeline, speeds,
     assert error(results, frames) < 10
 
 
+def test_a_road_in_dappled_sun_is_recovered_though_no_fit_is_exact(pipeline):
+    frames = [(128 + 14 * (f - 90.0)).clip(0, 255).astype(np.uint8) for f in drive([12] * 16)]
+    result = cleaned(pipeline, frames, [LEAD_CAR] * len(frames))[1]
+    assert (result.provenance[UNDER_IT] == RECOVERED).mean() > 0.9
+    assert np.corrcoef(result.image[UNDER_IT][:, 0], frames[1][UNDER_IT][:, 0])[0, 1] > 0.8
+
+
 @pytest.mark.parametrize("steps", [range(16), [0, 1, 2, 4, 5, 8, 9, 10, 12, 15]])
 def test_a_rear_camera_takes_it_from_earlier_frames_live_though_some_are_dropped(pipeline, steps):
     every = drive([-12] * 16)

@@ -1,7 +1,7 @@
 """How the street itself moves, also behind objects.
 
 Sparse tracks give the camera's turn and heading (`ego`), and the road's brightness gives its pace
-(`road`). `parallax` makes one field of these and the tracks.
+(`road`). `parallax` makes one field of these and the tracks, and `align` fits a copy to the pixels.
 """
 
 from dataclasses import replace
@@ -21,6 +21,7 @@ from mfn_pipeline.stages.grid import (
     warped,
 )
 from mfn_pipeline.stages.motion import points
+from mfn_pipeline.stages.motion.align import residual_shifts
 from mfn_pipeline.stages.motion.ego import fit_ego_motion
 from mfn_pipeline.stages.motion.fixtures import rides_along
 from mfn_pipeline.stages.motion.parallax import street_shifts
@@ -56,12 +57,13 @@ def estimate_motion(state: FrameState, previous: FrameState | None) -> None:
     back, structure = street_shifts(starts, shifts, ego, road.pace, pinhole=pinhole, last=last)
     # Warped before it is halved, or a thin lane line would fade and pass for a fixture.
     moved = warped(previous.grey, back)
+    fitted = back + residual_shifts(state.grey, moved, ~(hidden | warped(previous.objects, back)))
     grey, earlier, moved, objects = (halved(layer) for layer in (*greys, moved, objects))
     if _is_cut(grey, moved, objects):
         return
     fixtures, riding = rides_along(grey, earlier, moved, objects, last.riding if last else None)
     fixtures = mask_of(resized(fixtures, state.grey.shape))
-    state.motion = BackgroundMotion(back, seconds, ego, road, structure, riding)
+    state.motion = BackgroundMotion(back, fitted, seconds, ego, road, structure, riding)
     for each in (state,) if last else (state, previous):
         each.fixtures |= fixtures
         each.barred |= fixtures

@@ -22,13 +22,16 @@ from mfn_pipeline.stages.grid import (
     sample,
     spread,
 )
+from mfn_pipeline.stages.motion.align import residual_shifts
 from mfn_pipeline.stages.records import FrameState
-from mfn_pipeline.stages.recover.align import residual_shifts
 from mfn_pipeline.stages.recover.walk import Sighting, shows
 from mfn_pipeline.tiles import Box
 
 _TRUSTED_ERROR = 250.0
-"""The expected squared error, in 8-bit levels, up to which a pixel is recovered."""
+"""The expected squared error, in 8-bit levels, up to which a pixel is recovered..."""
+_OF_VARIANCE, _PATCH = 0.3, (13, 13)
+"""...or this share of the ring's variance, if that is more. In hard sun a fraction of a cell's
+shift exceeds any fixed bound, while a synthetic fill would be wrong by the whole variance."""
 _ERROR_PER_FRAME = 1.5
 _INHERITED = 0.7
 """A piece that is fitted to another one takes on this share of that one's error."""
@@ -85,9 +88,10 @@ class Mosaic:
         seen, colour = shows(source, places), sample(source.colour, places)
         if cv2.countNonZero(ring := both(seen, known)) < _LEAST_RING:
             return
-        offsets, error = _mismatch(self._colour[at], colour, ring, _INHERITED * self.error[at])
+        inherited, limits = _INHERITED * self.error[at], _tolerance(there, seen)
+        offsets, error, limits = _mismatch(self._colour[at], colour, ring, inherited, limits)
         error += _ERROR_PER_FRAME * age
-        trusted = both(seen, covered) & mask_of(error <= _TRUSTED_ERROR)
+        trusted = both(seen, covered) & mask_of(error <= limits)
         if not cv2.countNonZero(new := both(trusted, ~self.known[at])):
             return
         colour = cv2.add(colour, offsets, dtype=cv2.CV_8U)
@@ -124,9 +128,9 @@ def reconcile(past: Mosaic, future: Mosaic) -> None:
         sample(future.grey, own[at] + half[at]),
         dtype=cv2.CV_32F,
     )
-    gap = np.zeros(grid, np.float32)
-    gap[at] = cv2.blur(change * change * (shared[at] > 0), (7, 7))
-    disputed = shared & mask_of(gap > _TRUSTED_ERROR)
+    gap = cv2.blur(change * change * (shared[at] > 0), (7, 7))
+    disputed = np.zeros(grid, np.uint8)
+    disputed[at] = shared[at] & mask_of(gap > _tolerance(past.grey[at], past.known[at]))
     prefers_past = mask_of(past.error <= future.error)
     for mosaic, sign, loses in ((past, -1, ~prefers_past), (future, 1, prefers_past)):
         kept = ~(disputed & loses)
@@ -142,20 +146,33 @@ def _shifted(shifts: FlowField, first: FlowField, own: FlowField) -> FlowField:
     return sample(shifts, own[: first.shape[0], : first.shape[1]] + first) + first
 
 
+def _tolerance(grey: Bytes, seen: Mask) -> Samples:
+    """The squared error that is trusted in each cell. Only the `seen` ones count."""
+    inside = seen * np.float32(1 / 255)
+    levels = grey * inside
+    count = cv2.blur(inside, _PATCH) + 1e-3
+    mean, square = (cv2.blur(power, _PATCH) / count for power in (levels, levels * levels))
+    tolerance: Samples = np.maximum(_OF_VARIANCE * (square - mean * mean), _TRUSTED_ERROR)
+    return tolerance
+
+
 def _darker(here: Bytes, there: Bytes) -> Mask:
     """Also than the darkest cell nearby, so that a shifted edge does not count."""
     darkest = cv2.erode(there, np.ones((3, 3), np.uint8))
     return grow(mask_of(here < cv2.convertScaleAbs(darkest, alpha=_SHADOW)), 1)
 
 
-def _mismatch(here: Bytes, there: Bytes, ring: Mask, inherited: Samples) -> tuple[Samples, Samples]:
-    """The ring's offset in BGR and the squared error to expect, interpolated to every cell.
+def _mismatch(
+    here: Bytes, there: Bytes, ring: Mask, inherited: Samples, limits: Samples
+) -> tuple[Samples, Samples, Samples]:
+    """The ring's offset in BGR, its squared error and its limit, interpolated to every cell.
 
     The offset is corrected, but it still counts as error, since a large one hints at other content.
     """
     change = cv2.subtract(here, there, np.zeros(here.shape, np.float32), ring, cv2.CV_32F)
     inside = ring * np.float32(1 / 255)
     squares = cv2.transform(change * change, np.full((1, 3), 1 / 3)) + inherited * inside
-    sums, shares = pooled(cv2.merge([change, squares])), pooled(inside)
+    sums, shares = pooled(cv2.merge([change, squares, limits * inside])), pooled(inside)
     smooth = spread(sums / (shares[..., None] + 1e-6), 0.4 * shares)
-    return resized(smooth[..., :3], ring.shape), resized(smooth[..., 3], ring.shape)
+    offsets, error, limits = (resized(part, ring.shape) for part in np.dsplit(smooth, (3, 4)))
+    return offsets, error, limits
