@@ -67,7 +67,7 @@ class History:
 
     def future(self, state: FrameState) -> list[Link]:
         """The way through the later frames, up to a break."""
-        return [Link(each, each.motion.forth) for each in self.later(state) if each.motion]
+        return [Link(each, each.motion.fitted_forth) for each in self.later(state) if each.motion]
 
     def _steps_back(self, state: FrameState) -> list[Link]:
         older, links = list(takewhile(lambda other: other is not state, self._states)), list[Link]()

@@ -51,8 +51,8 @@ class BackgroundMotion:
     """At half the grid's size: how steadily each cell has ridden along with the camera."""
 
     @cached_property
-    def forth(self) -> FlowField:
-        """As `fitted`, from that frame to this one."""
+    def fitted_forth(self) -> FlowField:
+        """From that frame to this one."""
         return inverted(self.fitted)
 
 

@@ -1,5 +1,6 @@
 """Real pixels come back on a rendered road, and nothing else does."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -89,6 +90,19 @@ def test_an_object_that_is_found_seconds_late_is_not_taken_from_a_keyframe(pipel
         frame[car > 0] = 255, 0, 255
     results = cleaned(pipeline, frames, [car * (i >= 36) for i in range(40)], offline=False)
     assert max(magenta(result.image).max() for result in results[36:]) < 20
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wiper_does_not_let_a_late_object_into_the_fill(pipeline, seed):
+    """It sweeps past in every frame, and drags the motion along which older frames are barred."""
+    frames, car, random = drive([0] * 32), box(300, 100, 80, 70), np.random.default_rng(seed)
+    start, step = random.integers(160), random.integers(2, 12)
+    for index, frame in enumerate(frames):
+        frame[car > 0] = 255, 0, 255
+        x = int(260 + (start + step * index) % 160)
+        cv2.line(frame, (x - 50, 200), (x + 50, 70), (8, 8, 8), 16)
+    results = cleaned(pipeline, frames, [car * (i >= 28) for i in range(32)], offline=False)
+    assert max(magenta(result.image).max() for result in results[28:]) < 20
 
 
 @pytest.mark.parametrize("yaw_rate", [0, 0.25])

@@ -57,11 +57,12 @@ def estimate_motion(state: FrameState, previous: FrameState | None) -> None:
     back, structure = street_shifts(starts, shifts, ego, road.pace, pinhole=pinhole, last=last)
     # Warped before it is halved, or a thin lane line would fade and pass for a fixture.
     moved = warped(previous.grey, back)
-    fitted = back + residual_shifts(state.grey, moved, ~(hidden | warped(previous.objects, back)))
-    grey, earlier, moved, objects = (halved(layer) for layer in (*greys, moved, objects))
-    if _is_cut(grey, moved, objects):
+    grey, earlier, expected, objects = (halved(layer) for layer in (*greys, moved, objects))
+    if _is_cut(grey, expected, objects):
         return
-    fixtures, riding = rides_along(grey, earlier, moved, objects, last.riding if last else None)
+    # Also where this frame has no holes, since other frames' holes are followed through it.
+    fitted = back + residual_shifts(state.grey, moved, ~(hidden | warped(previous.objects, back)))
+    fixtures, riding = rides_along(grey, earlier, expected, objects, last.riding if last else None)
     fixtures = mask_of(resized(fixtures, state.grey.shape))
     state.motion = BackgroundMotion(back, fitted, seconds, ego, road, structure, riding)
     for each in (state,) if last else (state, previous):
