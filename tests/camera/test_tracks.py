@@ -12,11 +12,11 @@ from mfn_model.files import PERSON, SURE, VEHICLE
 from mfn_pipeline.camera.cleaned import STAGES
 from scenes import HEIGHT, WIDTH, grey_drive, rectangle, run, seen, with_car
 
-LABELS = {".": 0, "w": VEHICLE, "S": VEHICLE + SURE}
+LABELS = {".": 0, "w": VEHICLE, "p": PERSON, "S": VEHICLE + SURE}
 
 
 def drive(street, evidence, speed=4):
-    """A car that each frame misses (.), sees weakly (w) or is sure of (S)."""
+    """An object that each frame misses (.), sees weakly (w; p as a person) or is sure of (S)."""
     frames, masks = [], []
     for index, image in enumerate(grey_drive(street, len(evidence))):
         picture, mask = with_car(image, 60 + speed * index, 130, 70, 60)
@@ -33,9 +33,12 @@ def drive(street, evidence, speed=4):
         ("...wS....", "...#####.", ".#######."),
         ("Sw...w....", "#########.", "#########."),
         ("...www....", "...######.", "..#######."),
+        ("..ww...", "..##...", "..##..."),
+        ("..p....", "..#....", "..#...."),
+        ("..pp...", "..###..", "..###.."),
     ],
 )
-def test_only_a_confirmed_object_is_held(pipeline, street, evidence, live, offline):
+def test_evidence_decides_how_long_an_object_is_held(pipeline, street, evidence, live, offline):
     for waits, wanted in ((False, live), (True, offline)):
         frames, masks = drive(street, evidence)
         results = run(pipeline, frames, waits)
@@ -97,6 +100,16 @@ def test_a_small_person_at_the_edge_of_a_crowd_is_held(pipeline, street, offline
     pairs = zip(grey_drive(street, 4, zoom=1), masks, strict=True)
     results = run(pipeline, [seen(*pair, label=PERSON + SURE) for pair in pairs], offline)
     assert all(result.provenance[person > 0].all() for result in results)
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_a_head_that_one_frame_clips_is_held(pipeline, street, offline):
+    """It is a tenth of the person, and thinner than any other piece that is held."""
+    body, head = rectangle(150, 130, 30, 90), rectangle(158, 118, 14, 12)
+    masks = [body | head, body]
+    pairs = zip(grey_drive(street, 2, zoom=1), masks[::-1] if offline else masks, strict=True)
+    results = run(pipeline, [seen(*pair, label=PERSON + SURE) for pair in pairs], offline)
+    assert all(result.provenance[head > 0].all() for result in results)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -93,8 +93,11 @@ class Tracker:
 
 def _is_held(track: Track, steps: int, state: FrameState) -> bool:
     """Whether it is removed from a frame that misses it, so many `steps` from its detection."""
+    if not track.is_confirmed:
+        # A person who has just come into view must not be lost before the third sighting.
+        return track.kind == PERSON and steps < track.sightings
     is_recent = track.kind == PERSON and abs(state.time - track.seen_at) <= PEOPLE_HOLD_S
-    return track.is_confirmed and (steps <= HOLD or is_recent)
+    return steps <= HOLD or is_recent
 
 
 def _inherit(detection: Track, known: Sequence[Track]) -> bool:

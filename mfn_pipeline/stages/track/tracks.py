@@ -23,6 +23,8 @@ _MISSED_SHARE, _LEAST_CELLS = 0.25, 4
 _THICK = np.ones((5, 5), np.uint8)
 _SMALL_PERSON = np.ones((7, 2), np.uint8)
 """A missed part of a group that holds this may be a whole person, and is no sliver."""
+_HEAD = np.ones((2, 4), np.uint8)
+"""Nor is one that holds this, in the upper half of a person or a group."""
 _SEARCH = 0.4
 """How far an object is sought after a gap, as a share of the frame's short side."""
 _MISMATCH, _NOISE = 0.4, 10.0
@@ -77,7 +79,9 @@ class Track:
         if lost <= _MISSED_SHARE * cv2.countNonZero(self.shape):
             thick = cv2.erode(clear, _THICK, borderValue=0)
             if self.kind == PERSON:
-                thick = cv2.max(thick, cv2.erode(clear, _SMALL_PERSON, borderValue=0))
+                heads = cv2.erode(clear, _HEAD, borderValue=0)
+                heads[len(heads) // 2 :] = 0
+                thick |= heads | cv2.erode(clear, _SMALL_PERSON, borderValue=0)
             if not cv2.countNonZero(thick):
                 return None
             outside = both(outside, grow(thick, 3))
