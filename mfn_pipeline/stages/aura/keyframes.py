@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from mfn_model.files import VEHICLE
 from mfn_pipeline.arrays import Mask
+from mfn_pipeline.stages.aura.rims import shadow_rims
 from mfn_pipeline.stages.aura.scene import laid, scene_of, window_of
 from mfn_pipeline.stages.aura.search import SearchResult
 from mfn_pipeline.stages.aura.searcher import Searcher
@@ -49,11 +51,12 @@ class Keyframes:
         known, self._objects = self._objects if state.motion else {}, {}
         if not searcher or state.frame.mask is not None:
             return []
-        objects, grid = [], state.labels.shape
+        objects, vehicles, grid = [], [], state.labels.shape
         for track in sorted(tracks, key=lambda track: -track.box.width * track.box.height):
             if track.box.height >= _LEAST_HEIGHT * grid[0] and track.number not in self._objects:
                 item = self._objects[track.number] = known.get(track.number) or _Object()
-                objects.append((item, rescaled(track.box, grid, state.shape)))
+                objects.append((item, box := rescaled(track.box, grid, state.shape)))
+                vehicles += [box] if track.kind == VEHICLE else []
         if not state.motion or state.time - self._keyframe_at >= self._period / 2:
             self._start(state, objects, searcher)
         ended = []
@@ -64,10 +67,9 @@ class Keyframes:
                 ended.append((window_of(box), outcome))
             if item.choice is not None and cv2.countNonZero(item.choice):
                 visible, holes = laid(item.choice, window_of(box), state.shape)
-                holes = _joined(holes, state.holes[visible.slices], box)
-                if (keep := state.frame.keep) is not None:
-                    holes &= ~keep[visible.slices]
-                add_holes(state, visible, holes)
+                _add(state, visible, _joined(holes, state.holes[visible.slices], box))
+        for box in vehicles if searcher.effort.takes_rims else ():
+            _add(state, *shadow_rims(state.frame.image, state.holes, box))
         return ended
 
     def _start(
@@ -83,6 +85,13 @@ class Keyframes:
             item.pending = searcher.start(scene, item.choice)
             if item.pending:
                 item.searched_at = self._keyframe_at = state.time
+
+
+def _add(state: FrameState, box: Box, holes: Mask) -> None:
+    if (keep := state.frame.keep) is not None:
+        holes &= ~keep[box.slices]
+    if (part := Box.around(holes)).width:
+        add_holes(state, part.moved(*box[:2]), holes[part.slices])
 
 
 def _joined(added: Mask, holes: Mask, box: Box) -> Mask:

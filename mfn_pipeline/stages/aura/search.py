@@ -28,9 +28,14 @@ class Effort:
     objects: int
     """The most that are searched in one frame."""
     departures: Departure = Departure.NONE
+    takes_rims: bool = False
+    """Whether `shadow_rims` are added in every frame."""
 
 
-EFFORTS = {"budget": Effort(2, 2, 2, ~Departure.NONE), "paper": Effort(2000, 20, 1000)}
+EFFORTS = {
+    "budget": Effort(2, 2, 2, ~Departure.NONE, takes_rims=True),
+    "paper": Effort(2000, 20, 1000),
+}
 
 
 _MOST_PERCENT = 20
