@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mfn_pipeline.stages.aura.rims import shadow_rims
+from mfn_pipeline.stages.aura.search import SearchResult
 from mfn_pipeline.tiles import Box
 from scenes import HEIGHT, WIDTH, rectangle, run, seen
 
@@ -58,3 +59,13 @@ def test_a_shadow_that_comes_between_searches_leaves_no_blot_but_stays_under_kee
     last = run(pipeline, views, offline=False)[1]
     assert last.image[150:190, 200:250].min() > 70
     assert not last.provenance[184:186, 140:160].any()
+
+
+def test_a_search_result_may_leave_the_frame_before_its_vehicle(pipeline, monkeypatch):
+    choice = np.zeros((pipeline.searcher.tile,) * 2, np.uint8)
+    choice[-4:] = 255
+    found = SearchResult(choice.astype(np.float32), [], choice, 1)
+    monkeypatch.setattr(pipeline.searcher, "_search", lambda *_: found)
+    car = rectangle(120, HEIGHT - 100, 140, 100)
+    (result,) = run(pipeline, [seen(road(), car)])
+    assert result.provenance[car > 0].all() and not result.provenance[:, :100].any()

@@ -67,7 +67,8 @@ class Keyframes:
                 ended.append((window_of(box), outcome))
             if item.choice is not None and cv2.countNonZero(item.choice):
                 visible, holes = laid(item.choice, window_of(box), state.shape)
-                _add(state, visible, _joined(holes, state.holes[visible.slices], box))
+                if holes.size:  # It can have left the frame ahead of its object.
+                    _add(state, visible, _joined(holes, state.holes[visible.slices], box))
         for box in vehicles if searcher.effort.takes_rims else ():
             _add(state, *shadow_rims(state.frame.image, state.holes, box))
         return ended
@@ -96,8 +97,6 @@ def _add(state: FrameState, box: Box, holes: Mask) -> None:
 
 def _joined(added: Mask, holes: Mask, box: Box) -> Mask:
     """With the slivers between it and the holes, which open as the object's outline changes."""
-    if not added.size:
-        return added
     gap = np.ones((round(_SLIVER * box.height) | 1,) * 2, np.uint8)
     closed = cv2.morphologyEx(cv2.bitwise_or(added, holes), cv2.MORPH_CLOSE, gap)
     # Its own gaps are road paint, which stays.
