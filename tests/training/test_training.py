@@ -55,6 +55,19 @@ def test_a_few_steps_lower_the_loss_of_each_design(examples, design, tmp_path):
     assert store.load(tmp_path / WEIGHTS)[1] == design
 
 
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_frozen_norms_keep_their_statistics_while_weights_learn(
+    examples, world, tmp_path, is_frozen
+):
+    recipe = replace(SMALL, steps=1, frozen_norms=is_frozen)
+    task = DetectorTask(examples, recipe, "fast", pretrained=False)
+    before = {name: value.clone() for name, value in store.own(task.network).items()}
+    loop.optimise(task, loop.Run(tmp_path, np.inf, recipe, world))
+    after = store.own(task.network)
+    changed = {name.rpartition(".")[2] for name in after if not after[name].equal(before[name])}
+    assert "weight" in changed and ("running_mean" in changed) != is_frozen
+
+
 def test_muon_steps_about_equally_in_every_direction():
     torch.manual_seed(0)
     layer = torch.nn.Conv2d(8, 6, 3)

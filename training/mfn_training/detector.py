@@ -22,6 +22,9 @@ _RATES = {"network.vit.": 0.04, "network.cnn.": 0.5}
 _TURN_WEIGHT, _CNN_ONLY_WEIGHT = 0.1, 0.25
 _SIGN_WEIGHT = 6
 """How much more than other background a sign or a light counts."""
+_SIGN_SHARES = 1.0, 0.25
+"""Of that weight, against heads and against plates. A plate is lettering like a sign's, and at the
+full weight the detector comes to doubt a plain one."""
 
 
 class _Float32Conv(nn.Conv2d):
@@ -70,7 +73,8 @@ class DetectorTask(Task):
         classes = torch.cat([wanted[:, :1] + signs, wanted[:, 1:3]], 1)
         terms = {"labels": segmentation_loss(scores.classes, classes)}
         if scores.parts is not None:
-            terms["parts"] = part_loss(scores.parts, wanted[:, 3:5], wanted[:, 5:7] + signs)
+            absent = wanted[:, 5:7] + torch.cat([share * signs for share in _SIGN_SHARES], 1)
+            terms["parts"] = part_loss(scores.parts, wanted[:, 3:5], absent)
         if scores.cnn_only is not None:
             terms["cnn_only"] = _CNN_ONLY_WEIGHT * segmentation_loss(scores.cnn_only, classes)
         if scores.turns is not None:

@@ -65,7 +65,7 @@ def optimise(task: Task, run: Run) -> None:
     """Train until the recipe's steps are taken or the run's time is spent."""
     recipe, world = run.recipe, run.world
     task.to(world.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    task.network.train()
+    task.network.train(not recipe.frozen_norms)
     groups = [[p for p in part.parameters() if p.requires_grad] for part in task.children()]
     groups = [group for group in groups if group]
     parameters = [parameter for group in groups for parameter in group]

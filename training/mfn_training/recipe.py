@@ -32,6 +32,9 @@ class Recipe(Checked):
     beta2: float = setting(0.99, "Adam's second moment.", within=(0.0, 0.9999))
     weight_decay: float = setting(0.02, "Decoupled, as in AdamW.", within=(0.0, 1.0))
     compiled: bool = setting(False, "Use `torch.compile`, which pays in a long run on a GPU.")
+    frozen_norms: bool = setting(
+        False, "Keep batch normalisation's statistics, to fine-tune with a small batch."
+    )
     preset: str = setting(
         "auto",
         "MFN's design. `auto` is that of the run, of `--start`, or else of the shipped weights.",

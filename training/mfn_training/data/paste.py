@@ -21,12 +21,12 @@ from mfn_training.data.targets import note_unmarked_parts, resize_mask
 Layers = tuple[Bytes, Bytes]
 """An image and its mask."""
 
-_ODDS = {PERSON: 0.5, VEHICLE: 0.18, HEAD: 0.1, PLATE: 0.22}
+_ODDS = {PERSON: 0.44, VEHICLE: 0.16, HEAD: 0.1, PLATE: 0.3}
 """A head or a plate is pasted with no body, so that the detector needs none to find it."""
-_HEIGHTS = dict.fromkeys(_ODDS, (18, 130)) | {HEAD: (16, 140), PLATE: (8, 60), SIGN: (10, 130)}
-_GAINS = {PLATE: (0.9, 1.8), SIGN: (0.4, 2.0)}
+_HEIGHTS = dict.fromkeys(_ODDS, (18, 130)) | {HEAD: (16, 140), PLATE: (8, 130), SIGN: (10, 130)}
+_GAINS = {PLATE: (0.9, 3.0), SIGN: (0.4, 2.4)}
 """Brightness over the scene's. Plates and signs are retroreflective."""
-_DRAWN_SIGNS, _DRAWN_PLATES, _ROADSIDE = 0.55, 0.35, 0.15
+_DRAWN_SIGNS, _DRAWN_PLATES, _ROADSIDE = 0.55, 0.45, 0.15
 _CLOSE = {PERSON: (0.1, 800), VEHICLE: (0.4, 400)}
 """How often an object is close, and its greatest height then."""
 _MOST_ZOOM = 3.0
@@ -93,11 +93,11 @@ class Paster:
     def _choose(self, kind: int, height: float, random: np.random.Generator) -> list[Bytes]:
         """A cut-out's image, shape and classes, at about this height."""
         cutouts = self._signs if kind == SIGN else self._cutouts[kind]
-        if kind == SIGN and (not cutouts or random.random() < _DRAWN_SIGNS):
-            cutouts = [draw_sign(random)]
         if kind == SIGN and random.random() < _ROADSIDE:
             cutouts = [draw_roadside(random)]
-        if kind == PLATE and random.random() < _DRAWN_PLATES:
+        elif kind == SIGN and (not cutouts or random.random() < _DRAWN_SIGNS):
+            cutouts = [draw_sign(random)]
+        elif kind == PLATE and random.random() < _DRAWN_PLATES:
             cutouts = [draw_plate(random)]
         choices = [cutouts[index] for index in random.integers(len(cutouts), size=5)]
         cutout = max(choices, key=lambda c: len(c.shape)) if height > 150 else choices[0]
