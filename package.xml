@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>mfn_node</name>
-  <version>0.3.3</version>
+  <version>0.4.0</version>
   <description>
     Removes people and vehicles from vehicle-camera images and fills in the street behind them.
     The code and all shipped weights are Apache-2.0, and allow commercial use.

@@ -16,6 +16,8 @@ TURN = 8
 """Added to every label, once for each clockwise quarter turn that would set the frame upright."""
 VETOED = 32
 """Added where the CNN stream alone sees an object, and the two streams together see none."""
+NEARLY_VETOED = 64
+"""Added in its place where the CNN stream sees that object only faintly."""
 VIT_FEATURES = "vit_features"
 """The name, in a graph, of the one tensor that passes from the ViT stream to the rest."""
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mfn_model.files import INVALID, PERSON, SURE, TURN, VEHICLE, VETOED
+from mfn_model.files import INVALID, NEARLY_VETOED, PERSON, SURE, TURN, VEHICLE, VETOED
 
 _MID_GREY = 0.42
 _MOST_ROOTS = 1.5
@@ -39,12 +39,18 @@ class Thresholds(NamedTuple):
     core: float
     """A cell counts only if one within eight cells of it is an object this surely."""
     sure: float
+    person_core: float = 1.0
+    """A person is a core from this on, since one in shade is never a sure object."""
     part: float = 0.5
     """For a head or a plate, which needs no core."""
+    sure_plate: float = 0.4
+    """Lower than `sure`, since a plate with no vehicle around it scores less, as do false ones."""
     upright: float = 0.3
     """A frame that is less likely than this to be upright is reported as turned."""
     cnn_only: float = 0.6
     """An object of the CNN stream alone, if the fusion has none near it, is reported as vetoed."""
+    cnn_faint: float = 0.4
+    """From this on, it is reported as nearly vetoed."""
 
 
 class Scores(NamedTuple):
@@ -86,21 +92,25 @@ class Segmenter(nn.Module):
         # Such a cell goes either way, but `classes` must not leave specks of "person" on a vehicle.
         is_likely = (odds[:, PERSON] * _MOST_DOUBT > odds[:, VEHICLE]).float()
         labels = torch.where(odds[:, PERSON] * is_likely > least.person, float(PERSON), labels)
-        labels = labels * (_spread(anything, 8)[:, 0] > least.core).float()
-        surest, size = anything[:, 0], scores.classes.float().abs().sum(1)
+        excess = torch.maximum(anything[:, 0] - least.core, odds[:, PERSON] - least.person_core)
+        labels = labels * (_spread(excess[:, None], 8)[:, 0] > 0).float()
+        over_sure, size = anything[:, 0] - least.sure, scores.classes.float().abs().sum(1)
         if scores.parts is not None:
             # A rim goes too, and more of it beside a plate, whose ends are missed and can be read.
             heads, plates = torch.split(scores.parts.float().sigmoid(), 1, 1)
             head, plate = _spread(heads, 2)[:, 0], _spread(plates, 2, across=4)[:, 0]
             labels = torch.where((plate > least.part) & (labels == 0), float(VEHICLE), labels)
             labels = torch.where(head > least.part, float(PERSON), labels)
-            surest = torch.maximum(surest, torch.maximum(head, plate))
+            part_over_sure = torch.maximum(head - least.sure, plate - least.sure_plate)
+            over_sure = torch.maximum(over_sure, part_over_sure)
             size = size + scores.parts.float().abs().sum(1)
         if scores.cnn_only is not None:
-            is_seen = 1 - scores.cnn_only.float().softmax(1)[:, 0] > least.cnn_only
+            seen = 1 - scores.cnn_only.float().softmax(1)[:, 0]
+            vetoes = (seen > least.cnn_faint).float() * NEARLY_VETOED
+            vetoes = torch.where(seen > least.cnn_only, float(VETOED), vetoes)
             is_clear = _spread(labels[:, None], 1)[:, 0] == 0
-            labels = labels + is_seen.float() * is_clear.float() * VETOED
-        labels = labels + (surest > least.sure).float() * SURE
+            labels = labels + is_clear.float() * vetoes
+        labels = labels + (over_sure > 0).float() * SURE
         if scores.turns is not None:
             turns = scores.turns.float().softmax(1)
             is_turned = (turns[:, 0] < least.upright).float()

@@ -28,7 +28,9 @@ class TwoStreamDetector(Segmenter):
     stride = 32
     patches = 18
     """The ViT's patches along `side`."""
-    thresholds = Thresholds(person=0.04, anything=0.08, core=0.5, sure=0.93, part=0.15)
+    thresholds = Thresholds(
+        person=0.08, anything=0.08, core=0.5, sure=0.93, person_core=0.25, part=0.15
+    )
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
@@ -75,8 +77,10 @@ class TwoScaleDetector(TwoStreamDetector):
 
     side = 672
     patches = 27
-    thresholds = TwoStreamDetector.thresholds._replace(person=0.02, anything=0.04, core=0.3)
-    """Averaging weakens what only one scale sees. These take as much background as `fast`'s."""
+    thresholds = TwoStreamDetector.thresholds._replace(
+        person=0.04, anything=0.04, core=0.3, person_core=0.15
+    )
+    """Lower than `fast`'s, since averaging weakens what only one scale sees."""
 
     def scores(self, rgb: Tensor) -> Scores:
         fine, step = super().scores(rgb), self.stride

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from mfn_model.files import NEARLY_VETOED, VETOED
 from mfn_pipeline.camera.mounting import Camera
 from mfn_pipeline.engines.graph import VitCache
 from mfn_pipeline.errors import EngineError
@@ -52,6 +53,15 @@ def test_a_person_who_is_plain_in_one_frame_goes_in_that_frame(pipeline, street,
     loop.clean(Camera().frame(street), 0)
     provenance = loop.clean(Camera().frame(later), 1 / 30).provenance
     assert provenance[place[0] :, place[1] :][20:44, 20:31].all()
+
+
+@pytest.mark.parametrize(("before", "is_new"), [(0, True), (NEARLY_VETOED, False), (VETOED, False)])
+def test_what_the_vit_saw_even_faintly_is_not_new(street, before, is_new):
+    carry, cache, (first, later) = VitCarry(), VitCache(), np.zeros((2, 40, 40), np.uint8)
+    cache.features, first[10:13, 10:13], later[12:15, 12:15] = np.zeros(1), before, VETOED
+    carry.renew(cache, street, 0, first)
+    assert carry.accepts(later) != is_new
+    assert not carry.accepts(np.roll(later, 20, 1))
 
 
 def test_each_window_of_a_large_frame_carries_its_own_answer(pipeline, street, vit_runs):

@@ -9,10 +9,10 @@ from collections import defaultdict
 import cv2
 import numpy as np
 
-from mfn_model.files import VETOED
+from mfn_model.files import NEARLY_VETOED, VETOED
 from mfn_pipeline.arrays import Bgr, Labels
 from mfn_pipeline.engines.graph import VitCache
-from mfn_pipeline.stages.grid import grow
+from mfn_pipeline.stages.grid import grow, mask_of
 
 _MOST_FRAMES, _MOST_SECONDS = 3, 0.13
 """No more frames than a track is held backwards, so that a recording loses nothing by it."""
@@ -49,7 +49,9 @@ class VitCarry:
     def renew(self, cache: VitCache, image: Bgr, time: float, labels: Labels) -> None:
         self.cache, self._time, self._uses = cache, time, 0
         if cache.features is not None:
-            self._thumbnail, self._vetoed = _thumbnail(image), grow(labels & VETOED, _DRIFT)
+            # Faint ones too, or a fence that flickers around the threshold would be new each time.
+            vetoed = mask_of(labels & (VETOED | NEARLY_VETOED))
+            self._thumbnail, self._vetoed = _thumbnail(image), grow(vetoed, _DRIFT)
 
 
 def _thumbnail(image: Bgr) -> Bgr:

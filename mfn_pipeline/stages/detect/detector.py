@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import cv2
 import numpy as np
 
-from mfn_model.files import KIND, PERSON, SURE, TURN, VEHICLE, VETOED
+from mfn_model.files import KIND, NEARLY_VETOED, PERSON, SURE, TURN, VEHICLE, VETOED
 from mfn_pipeline.arrays import Bgr, Bytes, Labels
 from mfn_pipeline.classes import NAMES
 from mfn_pipeline.engines import Engine
@@ -183,6 +183,6 @@ class Detector:
 
     def _run(self, batch: Bytes, cache: VitCache | None = None) -> Bytes:
         labels = self.engine.run(batch, cache)
-        if labels.max() > VEHICLE + SURE + 3 * TURN + VETOED:
+        if labels.max() > VEHICLE + SURE + 3 * TURN + NEARLY_VETOED:
             raise EngineError("the detector's output is not finite")
         return labels
