@@ -7,7 +7,7 @@ import pytest
 
 from bags import image, text, write_bag
 from mfn_model import files
-from mfn_pipeline.api import SYNTHESISED, Cleaner, MfnError, colmap_mask
+from mfn_pipeline.api import RECOVERED, SYNTHESISED, Cleaner, MfnError, colmap_mask
 from mfn_pipeline.io import manifest
 from mfn_pipeline.io.clean import clean
 from mfn_pipeline.io.job import Job
@@ -64,7 +64,11 @@ def test_the_python_api(clip):
     assert not colmap_mask(still.provenance)[still.provenance > 0].any()
     live = [cleaner.clean(frame, index / 10) for index, frame in enumerate(frames)]
     offline = list(cleaner.clean_all(iter(frames), fps=10))
-    invented = [np.mean([r.provenance == SYNTHESISED for r in run]) for run in (offline, live)]
+    ahead, behind = (np.array([r.provenance for r in run]) for run in (offline, live))
+    # Offline, objects are held backwards too, so only the holes of both runs can be compared.
+    both = (ahead > 0) & (behind > 0)
+    invented = [np.mean(run[both] == SYNTHESISED) for run in (ahead, behind)]
     assert len(offline) == 8 and invented[0] < invented[1]
+    assert (ahead[0] == RECOVERED).any() and not (behind[0] == RECOVERED).any()
     with pytest.raises(MfnError, match="not NoneType"):
         cleaner.clean(None)
