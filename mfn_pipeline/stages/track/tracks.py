@@ -81,7 +81,8 @@ class Track:
             if self.kind == PERSON:
                 heads = cv2.erode(clear, _HEAD, borderValue=0)
                 heads[len(heads) // 2 :] = 0
-                thick |= heads | cv2.erode(clear, _SMALL_PERSON, borderValue=0)
+                people = cv2.erode(clear, _SMALL_PERSON, borderValue=0)
+                thick = cv2.max(thick, cv2.max(heads, people))
             if not cv2.countNonZero(thick):
                 return None
             outside = both(outside, grow(thick, 3))
