@@ -55,8 +55,10 @@ class Keyframes:
         for track in sorted(tracks, key=lambda track: -track.box.width * track.box.height):
             if track.box.height >= _LEAST_HEIGHT * grid[0] and track.number not in self._objects:
                 item = self._objects[track.number] = known.get(track.number) or _Object()
-                objects.append((item, box := rescaled(track.box, grid, state.shape)))
-                vehicles += [box] if track.kind == VEHICLE else []
+                box = rescaled(track.box, grid, state.shape)
+                objects.append((item, box))
+                if track.kind == VEHICLE:
+                    vehicles.append(box)
         if not state.motion or state.time - self._keyframe_at >= self._period / 2:
             self._start(state, objects, searcher)
         ended = []
@@ -69,8 +71,9 @@ class Keyframes:
                 visible, holes = laid(item.choice, window_of(box), state.shape)
                 if holes.size:  # It can have left the frame ahead of its object.
                     _add(state, visible, _joined(holes, state.holes[visible.slices], box))
-        for box in vehicles if searcher.effort.takes_rims else ():
-            _add(state, *shadow_rims(state.frame.image, state.holes, box))
+        if searcher.effort.takes_rims:
+            for box in vehicles:
+                _add(state, *shadow_rims(state.frame.image, state.holes, box))
         return ended
 
     def _start(

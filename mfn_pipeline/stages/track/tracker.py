@@ -1,6 +1,7 @@
 """One camera's objects over time. A confirmed one is removed from the frames that miss it.
 
-Whatever is detected goes in its own frame. Only the spread to other frames needs confirmation.
+Whatever is detected goes in its own frame. The spread to other frames needs confirmation, except
+that a person who has been seen twice is held for one more frame.
 """
 
 from collections.abc import Iterator, Sequence
